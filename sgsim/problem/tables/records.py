@@ -5,12 +5,12 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-import charset_normalizer
 import clevercsv
+
+from sgsim.text import decode
 
 from .cells import NUMBER
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 _SEPARATORS = [",", ";", "\t", " "]
 
 
@@ -33,7 +33,9 @@ class Record(NamedTuple):
 
 def read_records(data: bytes) -> list[Record]:
     """Split a file into rows of cells, leaving out the blank ones."""
-    lines = re.split(r"\r\n?|\n", _decode(data))
+    # Fixed-width exports pad text with NUL.
+    text = unicodedata.normalize("NFC", decode(data, "CSV").replace("\0", ""))
+    lines = re.split(r"\r\n?|\n", text)
     separator = _separator(lines)
     if separator == " ":
         lines = [line.replace("\t", " ").strip() for line in lines]
@@ -51,17 +53,6 @@ def read_records(data: bytes) -> list[Record]:
             "separator right after it."
         ) from None
     return records
-
-
-def _decode(data: bytes) -> str:
-    # Tables are not prose, so no candidate is ruled out for looking messy.
-    match = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1e9).best()
-    if match is None:
-        raise ValueError(
-            "the file is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8."
-        )
-    # Fixed-width exports pad text with NUL.
-    return unicodedata.normalize("NFC", str(match).removeprefix("\ufeff").replace("\0", ""))
 
 
 def _separator(lines: list[str]) -> str:

@@ -1,0 +1,101 @@
+"""A design's rows, checked and prepared."""
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sgsim import checks
+from sgsim.checks import Array, frozen
+from sgsim.problem.metric import Form
+from sgsim.problem.scaling import Columns, Scaling, held_out_rows
+from sgsim.streams import stream
+
+
+def _frozen_or_none(array: Array | None) -> Array | None:
+    return None if array is None else frozen(array)
+
+
+@attrs.frozen(eq=False)
+class Data:
+    """Everything about a design that comes before its spectrum and its signal."""
+
+    X: Array = attrs.field(converter=frozen)
+    y: Array | None = attrs.field(default=None, converter=_frozen_or_none)
+    X_test: Array | None = attrs.field(default=None, converter=_frozen_or_none)
+    y_test: Array | None = attrs.field(default=None, converter=_frozen_or_none)
+    covariance: Form | None = None
+    scaling: Scaling | None = None
+    names: tuple[str, ...] | None = None
+    source: str = "given features"
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def check(
+        cls,
+        X: ArrayLike,
+        y: ArrayLike | None,
+        X_test: ArrayLike | None = None,
+        y_test: ArrayLike | None = None,
+    ) -> "Data":
+        """Copy and check users' arrays."""
+        rows, names = checks.matrix("X", X), _column_names(X)
+        response = None if y is None else checks.vector("y", y, len(rows), "rows of X")
+        if X_test is None:
+            if y_test is not None:
+                raise ValueError("y_test needs X_test")
+            return cls(rows, response, names=names)
+        test_rows, test_names = checks.matrix("X_test", X_test), _column_names(X_test)
+        if test_rows.shape[1] != rows.shape[1]:
+            raise ValueError(f"X_test has {test_rows.shape[1]} columns, but X has {rows.shape[1]}")
+        if names and test_names and names != test_names:
+            ours, theirs = next((a, b) for a, b in zip(names, test_names, strict=True) if a != b)
+            raise ValueError(
+                f"X_test has the column {theirs!r} where X has {ours!r}; pass X_test[X.columns]"
+            )
+        if y_test is None:
+            return cls(rows, response, test_rows, names=names)
+        test_response = checks.vector("y_test", y_test, len(test_rows), "rows of X_test")
+        return cls(rows, response, test_rows, test_response, names=names)
+
+    @property
+    def centred(self) -> bool:
+        return self.scaling is not None and self.scaling.centred
+
+    def test_rows(self) -> tuple[Array, Array]:
+        """Return X_test and y_test, which must exist."""
+        if self.X_test is None or self.y_test is None:
+            raise ValueError(
+                "test error needs test rows: give the design X_test and y_test, or test_fraction"
+            )
+        return self.X_test, self.y_test
+
+    def prepare(
+        self, standardize: bool, intercept: bool, test_fraction: float, seed: int
+    ) -> "Data":
+        """Hold out rows, then centre and scale by what the other rows show."""
+        if self.y is None:
+            raise ValueError("y must be a response for each row of X, not None")
+        standardize = checks.flag("standardize", standardize)
+        intercept = checks.flag("intercept", intercept)
+        test = held_out_rows(len(self.X), test_fraction, stream("held-out rows", seed))
+        X, y = self.X[~test], self.y[~test]
+        scaling = Scaling(
+            Columns.fit(X, centre=intercept, standardize=standardize),
+            Columns.fit(y, centre=intercept, standardize=False),
+            intercept,
+        )
+        done = ["centred"] * intercept + ["scaled"] * standardize
+        return attrs.evolve(
+            self,
+            X=np.ascontiguousarray(scaling.X(X, training=True)),
+            y=scaling.y(y, training=True),
+            X_test=scaling.X(self.X[test], training=False) if test.any() else None,
+            y_test=scaling.y(self.y[test], training=False) if test.any() else None,
+            scaling=scaling,
+            source=", ".join([self.source, *done]),
+        )
+
+
+def _column_names(table: object) -> tuple[str, ...] | None:
+    columns = getattr(table, "columns", None)
+    return None if columns is None else tuple(map(str, columns))

@@ -1,0 +1,309 @@
+"""A least squares problem, and the ways to make one."""
+
+import os
+import warnings
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sgsim import checks
+from sgsim.checks import Array, frozen
+from sgsim.digest import digest
+from sgsim.problem.data import Data
+from sgsim.problem.metric import METRICS, Diagonal, Form, Gram, Metric, covariance_form
+from sgsim.problem.prior import Prior
+from sgsim.problem.signal import Signal
+from sgsim.problem.spectrum import Spectrum, decompose
+from sgsim.problem.synthetic import draw_features
+from sgsim.streams import stream
+
+
+@attrs.frozen(init=False, eq=False, repr=False)
+class Design:
+    """Features X, a model y = Xβ₀ + η, and one response. The loss is ‖y - Xβ‖²/(2n).
+
+    A design owns a read-only float64 copy of its data, and one SVD.
+
+    Parameters
+    ----------
+    X : (n, p) array or DataFrame
+        Used as given, with no centring or scaling; see `from_data` for those.
+    beta : (p,) array or Prior, optional
+        The signal β₀. By default `Prior(1.0)`, or with `y` a fitted prior.
+    noise_variance : float, optional
+        σ², for each row. By default 1, or with `y` fitted.
+    covariance : (p, p) or (p,) array, optional
+        The features' population covariance or its diagonal, for the `prediction` metric.
+    y : (n,) array, optional
+        The response. Without it, one is drawn from the model.
+    X_test, y_test : arrays, optional
+        Held-out rows, for test error, and for `prediction` if there is no `covariance`.
+    seed : int
+        Seeds the drawn response and every estimator's runs.
+    """
+
+    y: Array
+    spectrum: Spectrum
+    seed: int
+    _data: Data
+    _signal: Signal
+    _metrics: dict[str, Metric] = attrs.field(factory=dict)
+
+    def __init__(
+        self,
+        X: ArrayLike,
+        *,
+        beta: ArrayLike | Prior | None = None,
+        noise_variance: float | None = None,
+        covariance: ArrayLike | None = None,
+        y: ArrayLike | None = None,
+        X_test: ArrayLike | None = None,
+        y_test: ArrayLike | None = None,
+        seed: int = 0,
+    ) -> None:
+        data = Data.check(X, y, X_test, y_test)
+        if y is None and y_test is not None and (beta is None or isinstance(beta, Prior)):
+            raise ValueError("y_test needs y: a drawn response would have an unrelated signal")
+        if covariance is not None:
+            data = attrs.evolve(data, covariance=covariance_form(covariance, data.X.shape[1]))
+        self._complete(data, beta, noise_variance, _seed(seed))
+
+    def _complete(
+        self, data: Data, beta: ArrayLike | Prior | None, noise_variance: float | None, seed: int
+    ) -> Self:
+        if not data.X.any():
+            cause = "has only constant columns" if data.centred else "is all zero"
+            raise ValueError(f"X {cause}, so there is nothing to fit")
+        spectrum = decompose(data.X, data.scaling.offset if data.scaling else None)
+        signal = Signal.settle(data.X, data.y, spectrum, beta, noise_variance, centred=data.centred)
+        y = frozen(signal.draw(data.X, stream("response", seed))) if data.y is None else data.y
+        self.__attrs_init__(y, spectrum, seed, data, signal)
+        return self
+
+    @classmethod
+    def synthetic(
+        cls,
+        n: int,
+        p: int,
+        *,
+        correlation: float = 0.0,
+        decay: float = 0.0,
+        distribution: str = "gaussian",
+        beta: ArrayLike | Prior | None = None,
+        noise_variance: float = 1.0,
+        seed: int = 0,
+    ) -> Self:
+        """Draw X = ZΣ^½, where Z has independent entries of unit variance.
+
+        Σ has ones on its diagonal and `correlation` elsewhere, or is diag(i^-decay). The entries'
+        `distribution` is `gaussian`, `student_t` (5 degrees of freedom) or `bernoulli` (±1).
+        """
+        n, p, seed = checks.integer("n", n), checks.integer("p", p), _seed(seed)
+        correlation = checks.number("correlation", correlation)
+        decay = checks.nonnegative("decay", decay)
+        rng = stream("features", seed)
+        X, covariance = draw_features(n, p, correlation, decay, distribution, rng)
+        shape = f"decay {decay:g}" if decay else f"correlation {correlation:g}"
+        data = Data(X, covariance=covariance, source=f"{distribution} features with {shape}")
+        return cls.__new__(cls)._complete(data, beta, noise_variance, seed)
+
+    @classmethod
+    def from_data(
+        cls,
+        X: ArrayLike,
+        y: ArrayLike,
+        *,
+        standardize: bool = True,
+        intercept: bool = True,
+        test_fraction: float = 0.0,
+        beta: ArrayLike | Prior | None = None,
+        noise_variance: float | None = None,
+        seed: int = 0,
+    ) -> Self:
+        """Prepare real data, using the training rows alone.
+
+        A random `test_fraction` of the rows is held out. `intercept` centres X and y, and
+        `standardize` scales each column of X to unit mean square. `beta` refers to the scaled X.
+        """
+        seed = _seed(seed)
+        data = Data.check(X, y).prepare(standardize, intercept, test_fraction, seed)
+        return cls.__new__(cls)._complete(data, beta, noise_variance, seed)
+
+    @classmethod
+    def from_csv(
+        cls,
+        path: str | os.PathLike[str],
+        target: str | int,
+        *,
+        drop: str | int | Iterable[str | int] = (),
+        standardize: bool = True,
+        intercept: bool = True,
+        test_fraction: float = 0.0,
+        beta: ArrayLike | Prior | None = None,
+        noise_variance: float | None = None,
+        seed: int = 0,
+    ) -> Self:
+        """Read a text table, and prepare it as `from_data` does.
+
+        `target` and the entries of `drop` are columns' names or positions, counted from 0.
+        Rows with missing values are left out, with a warning; `notes` says what else was.
+        """
+        from sgsim.problem.tables import read_table
+
+        table = read_table(path, target, drop=drop)
+        if table.missing:
+            warnings.warn(table.missing, stacklevel=2)
+        source = f"{Path(path).name}, target {table.target}"
+        data = Data(table.X, table.y, names=table.features, source=source, notes=table.notes)
+        seed = _seed(seed)
+        data = data.prepare(standardize, intercept, test_fraction, seed)
+        return cls.__new__(cls)._complete(data, beta, noise_variance, seed)
+
+    @property
+    def X(self) -> Array:
+        """The training rows, after any centring and scaling."""
+        return self._data.X
+
+    @property
+    def X_test(self) -> Array | None:
+        """The held-out rows, centred and scaled as X was."""
+        return self._data.X_test
+
+    @property
+    def y_test(self) -> Array | None:
+        """The held-out responses, centred as y was."""
+        return self._data.y_test
+
+    @property
+    def n(self) -> int:
+        """The number of training rows."""
+        return len(self.X)
+
+    @property
+    def p(self) -> int:
+        """The number of features."""
+        return len(self.spectrum.V)
+
+    @property
+    def rank(self) -> int:
+        """The rank of X."""
+        return len(self.spectrum.eigenvalues)
+
+    @cached_property
+    def features(self) -> tuple[str, ...]:
+        """The columns' names; x0, x1, ... if they had none."""
+        return self._data.names or tuple(f"x{column}" for column in range(self.p))
+
+    @property
+    def beta(self) -> Array | Prior:
+        """The signal β₀, or its prior."""
+        return self._signal.beta
+
+    @property
+    def noise_variance(self) -> float:
+        """σ²."""
+        return self._signal.noise_variance
+
+    @property
+    def centred(self) -> bool:
+        """Whether X and y were centred for an intercept."""
+        return self._data.centred
+
+    @property
+    def fitted(self) -> bool:
+        """Whether the signal or the noise was fitted to y, which makes risks model-based."""
+        return self._signal.beta_fitted or self._signal.noise_fitted
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was left out or encoded when a table was read."""
+        return self._data.notes
+
+    @property
+    def description(self) -> str:
+        """One line on the data, the signal and the noise."""
+        held_out = "" if self.X_test is None else f", {len(self.X_test)} test rows"
+        size = f"n={self.n}, p={self.p}, rank {self.rank}{held_out}, seed {self.seed}"
+        return f"{self._data.source}; {size}; {self._signal}"
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of everything that the design was made from."""
+        signal = self._signal
+        beta = None if signal.beta_fitted else signal.beta
+        noise = None if signal.noise_fitted else signal.noise_variance
+        return digest(attrs.evolve(self._data, source="", notes=()), beta, noise, self.seed)
+
+    @cached_property
+    def safe_step(self) -> float:
+        """1/(2 maxᵢ‖xᵢ‖²): stable for gradient descent, SGD and the flows at any batch size."""
+        return float(0.5 / np.einsum("ij,ij->i", self.X, self.X).max())
+
+    @cached_property
+    def least_squares(self) -> Array:
+        """b, the minimum-norm least squares fit to y, in the basis V."""
+        return frozen(self.spectrum.least_squares(self.y))
+
+    @cached_property
+    def residual(self) -> Array:
+        """y minus its least squares fit; exactly 0 where X can fit any response."""
+        if self.rank == self.n - self.centred:
+            return frozen(np.zeros(self.n))
+        return frozen(self.y - self.spectrum.U @ (self.y @ self.spectrum.U))
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        """The names of the metrics that this design supports."""
+        return METRICS if self._data.covariance or self.X_test is not None else METRICS[:2]
+
+    def metric(self, name: str) -> Metric:
+        """Return the weight of `estimation`, `in_sample` or `prediction` risk."""
+        if checks.choice("metric", name, METRICS) == "estimation":
+            return self._metric(name, Diagonal(np.ones(self.p)), np.ones(self.rank))
+        if name == "in_sample":
+            return self._metric(name, Gram(self.X), self.spectrum.eigenvalues)
+        if self._data.covariance:
+            return self._metric(name, self._data.covariance)
+        if self.X_test is None:
+            raise ValueError(
+                "metric 'prediction' needs the features' covariance or test rows: give the design "
+                "covariance, X_test or test_fraction, or use 'estimation' or 'in_sample'"
+            )
+        return self._metric("test", Gram(self.X_test))
+
+    def test_metric(self) -> Metric:
+        """Return the weight X_testᵀX_test/n_test, which belongs to test error."""
+        return self._metric("test", Gram(self._data.test_rows()[0]))
+
+    @cached_property
+    def test_factor(self) -> Array:
+        """R, of at most r + 1 rows, such that the test error of Vx is ‖R (x, -1)‖²."""
+        X, y = self._data.test_rows()
+        rows = np.column_stack([X @ self.spectrum.V, y]) / np.sqrt(len(y))
+        return frozen(np.asarray(np.linalg.qr(rows, mode="r")))
+
+    def _metric(self, name: str, form: Form, diagonal: Array | None = None) -> Metric:
+        if name not in self._metrics:
+            self._metrics[name] = Metric.build(name, form, self.spectrum, diagonal)
+        return self._metrics[name]
+
+    def original_units(self, coef: ArrayLike) -> tuple[Array, Any]:
+        """Return `(coef, intercept)` in the data's own units, for `coef` of shape (..., p)."""
+        values = checks.floats("coef", coef)
+        if values.shape[-1:] != (self.p,):
+            raise ValueError(f"coef has shape {values.shape}, but the design has {self.p} features")
+        if self._data.scaling is None:
+            return values, np.zeros(values.shape[:-1])[()]
+        return self._data.scaling.undo(values)
+
+    def __repr__(self) -> str:
+        return f"<Design: {self.description}>"
+
+
+def _seed(seed: int) -> int:
+    return checks.integer("seed", seed, least=0)

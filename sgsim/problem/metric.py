@@ -1,0 +1,124 @@
+"""The weight W of a risk E (β̂ - β₀)ᵀ W (β̂ - β₀), with no p×p matrix that the user did not give."""
+
+from typing import Protocol
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sgsim import checks
+from sgsim.checks import Array, frozen
+from sgsim.problem.spectrum import Spectrum
+
+METRICS = ("estimation", "in_sample", "prediction")
+
+
+class Form(Protocol):
+    """A symmetric p×p matrix W."""
+
+    def apply(self, vectors: Array) -> Array:
+        """Return `vectors @ W`."""
+
+    def trace(self) -> float:
+        """Return tr W."""
+
+
+@attrs.frozen(eq=False)
+class Diagonal:
+    """W = diag(diagonal) + constant 11ᵀ."""
+
+    diagonal: Array
+    constant: float = 0.0
+
+    def apply(self, vectors: Array) -> Array:
+        product = vectors * self.diagonal
+        product += self.constant * vectors.sum(axis=-1, keepdims=True)
+        return product
+
+    def trace(self) -> float:
+        return float(np.sum(self.diagonal + self.constant))
+
+
+@attrs.frozen(eq=False)
+class Dense:
+    """W as given."""
+
+    matrix: Array
+
+    def apply(self, vectors: Array) -> Array:
+        return vectors @ self.matrix
+
+    def trace(self) -> float:
+        return float(np.trace(self.matrix))
+
+
+@attrs.frozen(eq=False)
+class Gram:
+    """W = XᵀX/n."""
+
+    X: Array
+
+    def apply(self, vectors: Array) -> Array:
+        return (vectors @ self.X.T) @ self.X / len(self.X)
+
+    def trace(self) -> float:
+        return float(np.vdot(self.X, self.X)) / len(self.X)
+
+
+def covariance_form(covariance: ArrayLike, p: int) -> Form:
+    """Check a user's covariance, which is a matrix or its diagonal."""
+    given = checks.finite("covariance", covariance)
+    if given.shape == (p,):
+        if (given < 0).any():
+            raise ValueError(f"covariance has the negative variance {given.min():g}")
+        return Diagonal(given)
+    if given.shape != (p, p):
+        raise ValueError(
+            f"covariance has shape {given.shape}, but X has {p} columns: "
+            f"pass a {p}×{p} matrix or its diagonal"
+        )
+    slack = 1e-6 * np.abs(given).max()  # admits a matrix that was rounded to float32
+    if np.abs(given - given.T).max() > slack:
+        raise ValueError("covariance is not symmetric")
+    if (least := np.linalg.eigvalsh(given)[0]) < -slack * np.sqrt(p):
+        raise ValueError(f"covariance is not positive semidefinite: an eigenvalue is {least:g}")
+    return Dense((given + given.T) / 2)
+
+
+@attrs.frozen(eq=False, repr=False)
+class Metric:
+    """A metric's weight W on one design. Get it from `Design.metric`.
+
+    Attributes
+    ----------
+    name : str
+    weight : (r, r) array
+        VᵀWV, the weight in the basis V.
+    outside_trace : float
+        tr W - tr VᵀWV, the weight of the directions outside the row space of X.
+    """
+
+    name: str
+    weight: Array = attrs.field(converter=frozen)
+    outside_trace: float
+    _form: Form
+
+    @classmethod
+    def build(cls, name: str, form: Form, spectrum: Spectrum, diagonal: Array | None) -> "Metric":
+        """Put `form` in the basis V. Where that is known to give a `diagonal`, use it as it is."""
+        V = spectrum.V
+        if diagonal is None:
+            weight = form.apply(V.T) @ V
+            weight = (weight + weight.T) / 2
+        else:
+            weight = np.diag(diagonal)
+        inside_only = name == "in_sample" or V.shape[0] == V.shape[1]
+        outside = 0.0 if inside_only else max(form.trace() - float(np.trace(weight)), 0.0)
+        return cls(name, weight, outside, form)
+
+    def apply(self, coefficients: Array) -> Array:
+        """Return `coefficients @ W`, for an array of shape (..., p)."""
+        return self._form.apply(coefficients)
+
+    def __repr__(self) -> str:
+        return f"Metric({self.name!r})"

@@ -1,0 +1,90 @@
+"""The Gaussian prior on the signal, and fitting it to data."""
+
+from collections.abc import Callable
+from functools import partial
+
+import attrs
+import numpy as np
+
+from sgsim import checks
+from sgsim.checks import Array
+from sgsim.problem.spectrum import Spectrum
+
+
+@attrs.frozen
+class Prior:
+    """A random signal β₀ ~ N(0, (strength/p) I), so that E‖β₀‖² = strength.
+
+    Risks average over it: they are Bayes risks, and tuned ridge has the least possible.
+    """
+
+    strength: float = checks.field(1.0, checks.nonnegative)
+
+
+def fit_prior(
+    spectrum: Spectrum, y: Array, dimensions: int, prior: Prior | None, noise_variance: float | None
+) -> tuple[Prior, float]:
+    """Fill in what is None, by maximising the likelihood of y ~ N(0, (R²/p) XXᵀ + σ² I).
+
+    y lives in `dimensions` dimensions: n, or n - 1 after centring.
+    """
+    if not y.any():
+        return prior or Prior(0.0), noise_variance or 0.0
+    n, p = len(y), len(spectrum.V)
+    projection = y @ spectrum.U
+    # y falls into independent groups, each with a count, a sum of squares, and the variance
+    # R² gain + σ²: one for each eigenvalue, and one for the residual.
+    gains, squares = n * spectrum.eigenvalues / p, projection**2
+    counts = np.ones_like(gains)
+    smallest_gain = gains[-1]
+    if spare := dimensions - len(gains):
+        gains, counts = np.append(gains, 0.0), np.append(counts, spare)
+        squares = np.append(squares, np.sum((y - spectrum.U @ projection) ** 2))
+    # An exact fit has unbounded likelihood at σ² = 0; rounding error stands in for the noise.
+    squares = np.maximum(squares, 1e-32 * (y @ y))
+
+    def deviance(strength: float, noise: float) -> float:
+        variances = strength * gains + noise
+        if not variances.all():
+            return np.inf
+        return float(counts @ np.log(variances) + np.sum(squares / variances))
+
+    most_noise = float(y @ y)
+    most_strength = most_noise / smallest_gain
+    if prior is not None:
+        return prior, _minimise(partial(deviance, prior.strength), most_noise)
+    if noise_variance == 0:
+        return Prior(np.mean(projection**2 / gains[: len(projection)])), 0.0
+    if noise_variance is not None:
+        return Prior(
+            _minimise(partial(deviance, noise=noise_variance), most_strength)
+        ), noise_variance
+
+    def profile(ratio: float) -> tuple[float, float]:
+        """The best R² and σ² with R²/σ² = ratio."""
+        noise = float(np.sum(squares / (ratio * gains + 1))) / dimensions
+        return ratio * noise, noise
+
+    ratio = _minimise(lambda ratio: deviance(*profile(ratio)), 1e32 / smallest_gain, decades=70)
+    strength, noise = profile(ratio)
+    return Prior(strength), noise
+
+
+def _minimise(function: Callable[[float], float], largest: float, decades: int = 40) -> float:
+    """Minimise over [0, largest], by a log grid and then Brent's method: there may be two dips."""
+    from scipy.optimize import minimize_scalar
+
+    grid = largest * np.logspace(-decades, 0, 4 * decades + 1)
+    values = np.array([function(x) for x in grid])
+    # On a plateau the data cannot tell; take its first point, so that rounding does not choose.
+    tolerance = 1e-12 * max(1.0, abs(values.min()))
+    if function(0.0) <= values.min() + tolerance:
+        return 0.0
+    best = grid[np.argmax(values <= values.min() + tolerance)]
+    found = minimize_scalar(
+        lambda power: function(best * 10**power),
+        bounds=(-0.25, 0.25),
+        method="bounded",
+        options={"xatol": 1e-9},
+    )
+    return float(best * 10**found.x)
