@@ -1,0 +1,7 @@
+"""Exact covariance and stability of mini-batch SGD and stochastic gradient flow."""
+
+from sgsim.moments.clock import Clock
+from sgsim.moments.modes import AccuracyError
+from sgsim.moments.solver import Moments
+
+__all__ = ["AccuracyError", "Clock", "Moments"]

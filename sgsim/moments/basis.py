@@ -1,0 +1,120 @@
+"""A small basis for the solutions Y of (z + 𝒦)Y = W, at every shift z that matters.
+
+𝒦(M) = D ∘ M - 𝒩(M) drives the covariance, and 𝒩(M) = c [Aᵀ diag(diag(A M Aᵀ)) A/n - S M S] is
+the batch noise. Each basis vector lives in one band of rates. That keeps the projection of 𝒦
+graded, so that its slow modes keep their relative accuracy however large L/μ is, and lets one
+product with A serve every band.
+"""
+
+import numpy as np
+
+from sgsim.checks import Array
+from sgsim.moments.clock import Clock
+from sgsim.moments.packing import Packing
+
+TOLERANCE = 1e-7
+
+
+class Basis:
+    """Orthonormal packed matrices Q, with 𝒦 and W projected on them.
+
+    Attributes
+    ----------
+    vectors, positions : lists, by band
+        The band's vectors, as rows, and their places in the order of the whole basis.
+    forms : (size, n) array
+        diag(A Q Aᵀ) for each vector.
+    operator, target
+        The projections of 𝒦 and W.
+    """
+
+    def __init__(self, packing: Packing, clock: Clock, noise: float, weight: Array) -> None:
+        s = packing.eigenvalues
+        self.packing, self._noise = packing, noise
+        self.rates = packing.elementwise(clock.pair_rate(s[:, None], s))
+        # Noise feels an entry of Y in proportion to √(s_a s_b), so errors are measured that way.
+        self._importance = packing.elementwise(np.outer(s, s))
+        self._diagonal = self.rates + noise * self._importance
+        self._weight = packing.pack(weight)
+        self._band_starts = np.array([band.entries.start for band in packing.bands])
+        self.vectors = [np.empty((0, b.entries.stop - b.entries.start)) for b in packing.bands]
+        self.positions = [np.empty(0, dtype=np.intp) for _ in packing.bands]
+        self.forms = np.empty((0, packing.n))
+        self.operator = np.empty((0, 0))
+        self.target = np.empty(0)
+
+    def improve(self, z: complex) -> bool:
+        """Add what the solution at z lacks. Return False if it lacks nothing."""
+        packing = self.packing
+        solved = np.linalg.solve(self.operator + z * np.eye(len(self.target)), self.target)
+        parts = np.array([solved.real, solved.imag])
+        Y = np.hstack(
+            [parts[:, at] @ Q for at, Q in zip(self.positions, self.vectors, strict=True)]
+        )
+        forms = self._noise * (parts @ self.forms)
+        residual = packing.weighted_grams(forms / packing.n)
+        residual -= (self._diagonal + z.real) * Y
+        residual[0] += self._weight + z.imag * Y[1]
+        residual[1] -= z.imag * Y[0]
+
+        shifted = self.rates + z.real
+        inverse_square = 1 / (shifted**2 + z.imag**2)
+        errors = self._band_sizes(residual, self._importance * inverse_square)
+        # A band is judged against its own part of Y, or against what the noise feeds into it.
+        fed = np.vdot(forms, forms) / packing.n * self._importance[self._band_starts]
+        fed *= (self._importance * inverse_square)[self._band_starts]
+        allowed = TOLERANCE**2 * (self._band_sizes(Y, self._importance) + fed)
+
+        added = {}
+        for number in np.flatnonzero(errors > allowed).tolist():
+            entries = packing.bands[number].entries
+            real, imaginary = residual[:, entries] * inverse_square[entries]
+            rates = shifted[entries]
+            steps = [real * rates + imaginary * z.imag, imaginary * rates - real * z.imag]
+            if len(new := self._orthonormalise(number, steps, allowed[number] / 10)):
+                added[number] = new
+        if added:
+            self._extend(added)
+        return bool(added)
+
+    def _band_sizes(self, parts: Array, weights: Array) -> Array:
+        squares = np.einsum("ke,ke,e->e", parts, parts, weights)
+        return np.add.reduceat(squares, self._band_starts)
+
+    def _orthonormalise(self, number: int, steps: list[Array], negligible: float) -> Array:
+        """Return what is new and not negligible in `steps`, as orthonormal rows."""
+        old = self.vectors[number]
+        importance = self._importance[self.packing.bands[number].entries]
+        block = np.array(steps)
+        before = np.einsum("ke,ke->k", block, block)
+        block -= (block @ old.T) @ old
+        new = block[:0]
+        for vector, size in zip(block, before, strict=True):
+            vector -= (new @ vector) @ new
+            left = vector @ vector
+            if left > 1e-20 * size and (vector * importance) @ vector > negligible:
+                if left < 1e-2 * size:  # cancellation has spoilt the orthogonality
+                    vector -= (old @ vector) @ old + (new @ vector) @ new
+                new = np.vstack([new, vector / np.linalg.norm(vector)])
+        return new
+
+    def _extend(self, added: dict[int, Array]) -> None:
+        packing, old = self.packing, len(self.target)
+        size = old + sum(map(len, added.values()))
+        operator = np.zeros((size, size))
+        forms, target, start = [self.forms], [self.target], old
+        for number, new in added.items():
+            band, stop = packing.bands[number], start + len(new)
+            self.vectors[number] = Q = np.vstack([self.vectors[number], new])
+            self.positions[number] = at = np.append(self.positions[number], np.arange(start, stop))
+            operator[start:stop, at] = (new * self._diagonal[band.entries]) @ Q.T
+            forms.append(packing.row_forms(band, new))
+            target.append(new @ self._weight[band.entries])
+            start = stop
+        self.forms, self.target = np.vstack(forms), np.concatenate(target)
+        operator[old:] -= self._noise / packing.n * (self.forms[old:] @ self.forms.T)
+        operator[:old, :old] = self.operator
+        operator[:old, old:] = operator[old:, :old].T
+        corner = np.tril(operator[old:, old:])
+        operator[old:, old:] = corner + np.tril(corner, -1).T
+        self.operator = operator

@@ -1,0 +1,45 @@
+"""A variance as a closed form in t: Σ_jm amplitude_jm κ(θ_j, d_m, t)."""
+
+import numpy as np
+
+from sgsim.checks import Array
+from sgsim.moments.clock import Clock
+
+# Closer rates than this lose more than three digits when κ is split into its two decays.
+_NEAR = 1e-3
+_CHUNK = 1 << 20
+
+
+class Curve:
+    """Modes of rates θ_j, each fed by sources of rates d_m. Its cost does not depend on t."""
+
+    def __init__(self, clock: Clock, modes: Array, sources: Array, amplitudes: Array) -> None:
+        self._clock = clock
+        gaps = sources - modes[:, None]
+        near = np.abs(gaps) <= _NEAR * np.abs(modes[:, None])
+        mode, source = np.nonzero(near)
+        self._near = modes[mode], sources[source], amplitudes[near]
+        gaps[near] = np.inf
+        split = amplitudes / gaps
+        rates = np.concatenate([modes, sources])
+        weights = np.concatenate([split.sum(axis=1), -split.sum(axis=0)])
+        self._rates, self._weights = rates[weights != 0], weights[weights != 0]
+        self._slowest = np.abs(self._rates[self._rates != 0]).min(initial=np.inf)
+
+    def __call__(self, times: Array) -> Array:
+        """Return the variance at one-dimensional `times`; inf where it overflows."""
+        values = np.empty(len(times))
+        chunk = max(_CHUNK // max(len(self._rates), len(self._near[0]), 1), 1)
+        with np.errstate(over="ignore", invalid="ignore"):
+            for start in range(0, len(times), chunk):
+                values[start : start + chunk] = self._evaluate(times[start : start + chunk, None])
+        return np.where(np.isfinite(values), np.maximum(values, 0), np.inf)
+
+    def _evaluate(self, t: Array) -> Array:
+        modes, sources, amplitudes = self._near
+        values = self._clock.convolve(modes, sources, t) @ amplitudes
+        # The weights sum to 0, so rises can stand in for decays. Use whichever are small.
+        late = t[:, 0] * self._slowest > 1
+        values[late] += self._clock.decay(self._rates, t[late]) @ self._weights
+        values[~late] -= self._clock.rise(self._rates, t[~late]) @ self._weights
+        return values

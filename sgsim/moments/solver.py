@@ -1,0 +1,110 @@
+"""The exact solver, as estimators and plugins see it."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sgsim import checks
+from sgsim.checks import Array
+from sgsim.moments.basis import Basis
+from sgsim.moments.clock import Clock
+from sgsim.moments.curve import Curve
+from sgsim.moments.modes import AccuracyError, find_modes
+from sgsim.moments.packing import Packing
+from sgsim.moments.source import Source
+from sgsim.moments.stability import largest_stable_step
+from sgsim.problem import Design, Metric
+
+# This close to the limit the slowest rate is lost in rounding error, of about 1e-15 L. That
+# cannot be seen before the time _BORDERLINE_HORIZON/L.
+_BORDERLINE = 1e-6
+_BORDERLINE_HORIZON = 1e8
+
+
+class Moments:
+    """The exact covariance C(t) of SGD (`discrete=True`) or of stochastic gradient flow.
+
+    Each metric is solved once, and then costs almost nothing at any times. Values are within 1e-6
+    of their curve's running maximum; where they could not be, `AccuracyError` is raised.
+
+    Parameters
+    ----------
+    design : Design
+    step_size : float
+        ε.
+    batch_factor : float
+        q, the covariance of the batch gradient over that of one row's: 1/m with replacement, and
+        (n - m)/(m (n - 1)) without.
+    discrete : bool
+    """
+
+    def __init__(
+        self, design: Design, step_size: float, batch_factor: float, *, discrete: bool
+    ) -> None:
+        self._design = design
+        self._step = checks.positive("step_size", step_size)
+        self._batch_factor = checks.nonnegative("batch_factor", batch_factor)
+        self._clock = Clock(self._step if discrete else 0.0)
+        self._curves: dict[tuple[Metric, bool], Curve] = {}
+
+    @cached_property
+    def max_step_size(self) -> float:
+        """The step below which second moments stay bounded; inf if there is no limit."""
+        discrete = bool(self._clock.step)
+        return largest_stable_step(self._packing, self._batch_factor, discrete=discrete)
+
+    @property
+    def is_stable(self) -> bool:
+        """Whether the step is below `max_step_size`, which small steps need not compute."""
+        return self._margin > 0
+
+    def algorithmic_variance(self, t: ArrayLike, metric: Metric) -> Array:
+        """Return tr(W C(t)), averaged over the noise and the prior."""
+        return self._variance(t, metric, given=False)
+
+    def conditional_variance(self, t: ArrayLike, metric: Metric) -> Array:
+        """Return tr(W C(t)) for the design's own y."""
+        return self._variance(t, metric, given=True)
+
+    @cached_property
+    def _packing(self) -> Packing:
+        return Packing(self._design.spectrum)
+
+    @cached_property
+    def _margin(self) -> float:
+        """At most 1 - ε/limit."""
+        # The limit is at least 2/maxᵢ‖xᵢ‖², which is four safe steps.
+        margin = 1 - max(self._batch_factor, 1) * self._step / (4 * self._design.safe_step)
+        return margin if margin >= 0.25 else 1 - self._step / self.max_step_size
+
+    def _variance(self, t: ArrayLike, metric: Metric, *, given: bool) -> Array:
+        times = checks.times("t", t)
+        if self._batch_factor == 0 or not times.any() or not metric.weight.any():
+            return np.zeros_like(times)
+        horizon = _BORDERLINE_HORIZON / self._design.spectrum.eigenvalues[0]
+        if abs(self._margin) < _BORDERLINE and (times > horizon).any():
+            raise AccuracyError(
+                f"step_size={self._step:.12g} is within a millionth of the stability limit, "
+                f"{self.max_step_size:.12g}, where rounding error decides the variance after "
+                f"t={horizon:.3g}. Change step_size, or ask for earlier times."
+            )
+        if (metric, given) not in self._curves:
+            self._solve(metric, given)
+        return self._curves[metric, given](times.ravel()).reshape(times.shape)
+
+    def _solve(self, metric: Metric, given: bool) -> None:
+        design, clock, noise = self._design, self._clock, self._step * self._batch_factor
+        size = np.abs(metric.weight).max()
+        basis = Basis(self._packing, clock, noise, metric.weight / size)
+        # 𝒦 is at least (1 - ε/limit)(s_a + s_b).
+        slowest = 2 * self._margin * design.spectrum.eigenvalues[-1]
+        modes = find_modes(basis, clock, slowest if self._margin >= _BORDERLINE else None)
+        shares = size * noise * (basis.target @ modes.vectors)
+        # The basis is too large to keep, so the metrics of train and test error take both sources.
+        both = metric.name in ("in_sample", "test")
+        for own_y in (False, True) if both else (given,):
+            source = Source.given(design) if own_y else Source.averaged(design)
+            rates, amplitudes = source.project(modes, clock)
+            amplitudes = (modes.vectors * shares).T @ amplitudes
+            self._curves[metric, own_y] = Curve(clock, modes.rates, rates, amplitudes)
