@@ -1,0 +1,21 @@
+"""Ridge regression."""
+
+import attrs
+
+import sgsim
+from sgsim import Array
+from sgsim_estimators._final import final
+
+
+@final
+@attrs.frozen(kw_only=True)
+class Ridge(sgsim.SpectralEstimator):
+    """Ridge regression with λ = 1/t.
+
+    It minimises ‖y - Xβ‖²/(2n) + λ‖β‖²/2, so scikit-learn's `alpha` is n/t.
+    """
+
+    name = "ridge"
+
+    def filter(self, s: Array, t: Array) -> Array:
+        return s / (s + 1 / t)

@@ -1,0 +1,55 @@
+"""Stochastic gradient flow."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import attrs
+import numpy as np
+
+from sgsim import Array
+from sgsim_estimators._diffusion import diffuse
+from sgsim_estimators._families import ExactMiniBatch
+from sgsim_estimators._final import final
+
+# The sampler's step is at most these fractions of the time so far, of the time to the next
+# output, and of the time in which the noise feeds back on itself.
+_OF_ELAPSED, _OF_REMAINING, _OF_FEEDBACK = 0.05, 0.2, 0.1
+
+
+@final
+@attrs.frozen(kw_only=True)
+class SGF(ExactMiniBatch):
+    """Stochastic gradient flow, the diffusion with SGD's noise.
+
+    dβ = Xᵀ(y - Xβ)/n dt + Q(β)^½ dW, where Q is ε times the covariance of the batch gradient:
+    equation (4) of Ali, Dobriban and Tibshirani (2020). The parameters are those of `SGD`.
+    """
+
+    name = "sgf"
+    discrete = False
+
+    def trajectories(self, times: Array, y: Array, rngs: Sequence[np.random.Generator]) -> Array:
+        noise = self.step * self.batch_factor
+        return diffuse(self.design.spectrum, y, noise, times, self._steps_between, rngs)
+
+    def sampling_steps(self, times: Array) -> Array:
+        scales = np.log1p(times * self.design.spectrum.eigenvalues[0])
+        steps: Array = times * self._feedback_rate / _OF_FEEDBACK + scales / _OF_ELAPSED
+        return steps
+
+    @cached_property
+    def _feedback_rate(self) -> float:
+        """c maxᵢ xᵢᵀΣ̂xᵢ, which bounds the rate at which variance breeds variance."""
+        s, A = self.design.spectrum.eigenvalues, self.design.spectrum.rows
+        return self.step * self.batch_factor * float(np.einsum("ia,ia,a->i", A, A, s).max())
+
+    def _steps_between(self, start: float, stop: float) -> Iterator[float]:
+        """Yield step lengths. They shrink towards `stop`, to get fast directions' correlations."""
+        fastest = 1 / self.design.spectrum.eigenvalues[0]
+        longest = _OF_FEEDBACK / self._feedback_rate if self._feedback_rate else np.inf
+        elapsed, remaining = start, stop - start
+        while remaining > 0:
+            early = _OF_ELAPSED * max(elapsed, fastest)
+            length = min(early, _OF_REMAINING * max(remaining, fastest), longest, remaining)
+            yield length
+            elapsed, remaining = elapsed + length, remaining - length

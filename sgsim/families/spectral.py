@@ -1,0 +1,88 @@
+"""Estimators whose mean, given y, is least squares with each direction shrunk by a filter."""
+
+import abc
+from typing import ClassVar
+
+import attrs
+import numpy as np
+
+from sgsim.checks import Array
+from sgsim.families.base import Estimator
+from sgsim.problem import Metric, Prior
+
+
+@attrs.frozen(kw_only=True)
+class _Filtered(Estimator):
+    """E(β̂(t) | y) = V (g(s, t) ∘ b), where b is least squares in the basis V."""
+
+    @abc.abstractmethod
+    def filter(self, s: Array, t: Array) -> Array:
+        """Return g(s, t), elementwise on eigenvalues and times that broadcast."""
+
+    def _gains(self, times: Array) -> Array:
+        s = self.design.spectrum.eigenvalues
+        with np.errstate(all="ignore"):  # t may be 0 or inf; a NaN is reported to the caller
+            gains = np.asarray(self.filter(s[None, :], times[:, None]), dtype=float)
+        return np.broadcast_to(gains, (len(times), len(s)))
+
+    def exact_bias(self, times: Array, metric: Metric) -> Array | None:
+        design, V = self.design, self.design.spectrum.V
+        left = 1 - self._gains(times)
+        bias: Array
+        if isinstance(design.beta, Prior):
+            bias = left**2 @ np.diag(metric.weight) + metric.outside_trace
+            bias *= design.beta.strength / design.p
+            return bias
+        inside = design.beta @ V
+        missed = left * inside
+        bias = np.einsum("ta,ta->t", missed @ metric.weight, missed)
+        if metric.outside_trace:
+            outside = design.beta - V @ inside
+            weighted = metric.apply(outside)
+            bias += 2 * missed @ (weighted @ V) + weighted @ outside
+        return np.maximum(bias, 0)
+
+    def exact_noise_variance(self, times: Array, metric: Metric) -> Array | None:
+        design = self.design
+        if design.noise_variance == 0:
+            return np.zeros_like(times)
+        shares = np.diag(metric.weight) / design.spectrum.eigenvalues
+        variance: Array = design.noise_variance / design.n * (self._gains(times) ** 2 @ shares)
+        return variance
+
+    def _error_of_mean(self, times: Array, metric: Metric) -> Array | None:
+        design, gains = self.design, self._gains(times)
+        error: Array
+        if metric.name == "in_sample":
+            missed = (1 - gains) * design.least_squares
+            error = missed**2 @ design.spectrum.eigenvalues + np.mean(design.residual**2)
+        else:
+            factor = design.test_factor
+            residuals = (gains * design.least_squares) @ factor[:, :-1].T - factor[:, -1]
+            error = np.einsum("ti,ti->t", residuals, residuals)
+        return error
+
+
+@attrs.frozen(kw_only=True)
+class SpectralEstimator(_Filtered):
+    """β̂(t) = V (g(s, t) ∘ b). Subclasses write `filter`, and everything else is exact."""
+
+    stochastic: ClassVar[bool] = False
+
+    def trajectory(self, times: Array, y: Array, rng: np.random.Generator) -> Array:
+        spectrum = self.design.spectrum
+        return (self._gains(times) * spectrum.least_squares(y)) @ spectrum.V.T
+
+    def sampling_steps(self, times: Array) -> Array:
+        return np.zeros_like(times)
+
+    def check_sampling(self, times: Array) -> None:
+        """A filter costs the same at any time, inf included."""
+
+
+@attrs.frozen(kw_only=True)
+class StochasticEstimator(_Filtered):
+    """A random process whose mean is a filter. Subclasses write `filter` and `trajectory`.
+
+    Bias and noise variance are exact; `exact_algorithmic_variance` makes the rest exact too.
+    """
