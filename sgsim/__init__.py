@@ -1,0 +1,45 @@
+"""Implicit regularization in least squares, with exact risk for SGD at any step count."""
+
+from importlib import import_module
+from types import ModuleType
+
+from sgsim import checks
+from sgsim.checks import Array
+from sgsim.families import Estimator, SpectralEstimator, StochasticEstimator, UnstableStepWarning
+from sgsim.moments import AccuracyError, Clock, Moments
+from sgsim.problem import Design, Metric, Prior, Spectrum
+from sgsim.registry import get_estimator, hookimpl
+from sgsim.study import FailedCellWarning, Study, __version__, load, read_study, save
+
+__all__ = [
+    "AccuracyError",
+    "Array",
+    "Clock",
+    "Design",
+    "Estimator",
+    "FailedCellWarning",
+    "Metric",
+    "Moments",
+    "Prior",
+    "SpectralEstimator",
+    "Spectrum",
+    "StochasticEstimator",
+    "Study",
+    "UnstableStepWarning",
+    "__version__",
+    "checks",
+    "get_estimator",
+    "hookimpl",
+    "load",
+    "read_study",
+    "save",
+]
+
+_SUBMODULES = ("analysis", "estimators", "plot")
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Load `sgsim.plot` and its like on first use."""
+    if name in _SUBMODULES:
+        return import_module(f"sgsim.{name}")
+    raise AttributeError(f"module 'sgsim' has no attribute {name!r}")

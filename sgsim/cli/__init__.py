@@ -1,0 +1,5 @@
+"""The `sgsim` command."""
+
+from sgsim.cli.commands import app
+
+__all__ = ["app"]

@@ -1,0 +1,122 @@
+"""The commands and their options. Each loads what it needs, so that `--help` is quick."""
+
+import inspect
+from pathlib import Path
+from typing import Annotated
+
+import attrs
+import typer
+
+import sgsim
+from sgsim.cli.terminal import reporting_mistakes, say, show_table
+from sgsim.estimators import SGD, SGF, ConstantCovarianceSGF, GradientDescent, GradientFlow, Ridge
+from sgsim.registry import registry
+
+app = typer.Typer(
+    help="Exact risk of SGD, gradient flows and ridge in least squares.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Out = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Folder for the output. [default: sgsim-results/NAME]"),
+]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace the results of a different study.")
+]
+Table = Annotated[Path, typer.Argument(metavar="DATA", help="A text table, such as a CSV file.")]
+Target = Annotated[
+    str, typer.Option(metavar="COLUMN", help="The response's name, or its position from 0.")
+]
+Drop = Annotated[
+    list[str] | None, typer.Option(metavar="COLUMN", help="A column to leave out; repeatable.")
+]
+TestFraction = Annotated[float, typer.Option(help="The share of rows to hold out.")]
+Seed = Annotated[int, typer.Option(help="Chooses the held-out rows.")]
+
+
+@app.command()
+def run(
+    study: Annotated[
+        Path | None, typer.Argument(metavar="[STUDY.toml]", help="A study file.")
+    ] = None,
+    out: Out = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Run a study file; with none, the paper's main comparison."""
+    file = study or Path(__file__).with_name("paper.toml")
+    with reporting_mistakes():
+        _carry_out(sgsim.read_study(file), out or Path("sgsim-results", file.stem), overwrite)
+
+
+@app.command()
+def compare(
+    data: Table,
+    target: Target,
+    drop: Drop = None,
+    test_fraction: TestFraction = 0.2,
+    seed: Seed = 0,
+    step_size: Annotated[
+        float | None, typer.Option(help="By default, one that is stable at any batch size.")
+    ] = None,
+    batch_size: Annotated[int, typer.Option(help="Rows in a mini-batch.")] = 32,
+    out: Out = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Compare ridge, gradient descent, SGD and the flows on your own table."""
+    with reporting_mistakes():
+        estimators = [
+            Ridge(),
+            GradientFlow(),
+            GradientDescent(step_size=step_size),
+            *(
+                cls(step_size=step_size, batch_size=batch_size)
+                for cls in (SGD, SGF, ConstantCovarianceSGF)
+            ),
+        ]
+        design = sgsim.Design.from_csv(
+            data, target, drop=drop or (), test_fraction=test_fraction, seed=seed
+        )
+        study = sgsim.Study(design, estimators)
+        step = f"Step size {step_size or design.safe_step:.6g}, batch size {batch_size}."
+        _carry_out(study, out or Path("sgsim-results", data.stem), overwrite, step)
+
+
+@app.command("list")
+def list_estimators() -> None:
+    """List the registered estimators, and any plugin that failed to load."""
+    found = registry()
+    rows = []
+    for name, claims in found.estimators.items():
+        for plugin, cls in claims:
+            own = [f for f in attrs.fields(cls) if f.init and f.alias not in ("seed", "runs")]
+            defaults = [
+                f.alias if f.default is attrs.NOTHING else f"{f.alias}={f.default!r}" for f in own
+            ]
+            about = inspect.cleandoc(cls.__doc__ or "").partition("\n")[0]
+            clash = f"name clash: {plugin}" if len(claims) > 1 else ""
+            rows.append([name, "\n".join(filter(None, [about, ", ".join(defaults), clash]))])
+    show_table("Estimators; each also takes seed and runs", ["name", "about"], rows, left=2)
+    for plugin, error in found.broken.items():
+        say(f"\nThe plugin {plugin} failed to load: {error}")
+
+
+def _carry_out(study: sgsim.Study, folder: Path, overwrite: bool, *remarks: str) -> None:
+    from sgsim.cli import output, report
+
+    output.claim(folder, study, overwrite)
+    for label, design in study.designs.items():
+        name = "Design" if label == "design" else f"Design {label}"
+        say("\n".join([f"{name}: {design.description}", *design.notes]))
+    for remark in remarks:
+        say(remark)
+    results = study.run()
+    sgsim.save(results, folder / output.RESULTS)
+    pictures = output.draw_pictures(results, folder)
+    report.show_summary(results)
+    say(f"\nWrote {folder / output.RESULTS} and {len(pictures)} pictures beside it.")
+    if (results["status"] == "failed").any():
+        raise typer.Exit(1)

@@ -1,0 +1,69 @@
+"""A study's folder: results.nc and the pictures."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import xarray as xr
+from matplotlib.figure import Figure
+
+from sgsim import plot
+from sgsim.cli.terminal import say
+from sgsim.plot.series import MOST_CURVES, describe, further_dimensions, settings
+from sgsim.problem import METRICS
+from sgsim.study import Study, load
+
+RESULTS = "results.nc"
+_MOST_PANELS = 24
+_PICTURES: dict[str, Callable[..., object]] = {
+    **{
+        f"{draw.__name__}_{metric}.png": partial(draw, metric=metric)
+        for draw in (plot.risk, plot.bias_variance, plot.ratio)
+        for metric in METRICS
+    },
+    "error.png": plot.error,
+    "paths.png": plot.paths,
+}
+
+
+def claim(folder: Path, study: Study, overwrite: bool) -> None:
+    """Make the folder, and refuse one that holds the results of a different study."""
+    if folder.is_file():
+        raise ValueError(f"--out must name a folder, but {folder} is a file")
+    folder.mkdir(parents=True, exist_ok=True)
+    file = folder / RESULTS
+    if overwrite or not file.exists():
+        return
+    remedy = "Choose another --out, or pass --overwrite."
+    try:
+        same = load(file).attrs.get("study") == study.fingerprint
+    except ValueError as error:
+        raise ValueError(f"{error}. {remedy}") from None
+    if not same:
+        raise ValueError(f"{file} holds the results of a different study. {remedy}")
+
+
+def draw_pictures(results: xr.Dataset, folder: Path) -> list[str]:
+    """Draw each picture that the results allow, with a panel for each setting; return the names."""
+    for name in _PICTURES:  # those of an overwritten study would pass for this one's
+        (folder / name).unlink(missing_ok=True)
+    panels = list(settings(results, further_dimensions(results)))
+    if len(panels) > _MOST_PANELS or results.sizes["estimator"] > MOST_CURVES:
+        say("There are too many curves to draw; choose some of results.nc, and use sgsim.plot.")
+        return []
+    if not ((results["time"] > 0) & (results["time"] < float("inf"))).any():
+        return []
+    metrics = results["metric"].values
+    kinds = ["risk", "bias_variance"] + ["ratio"] * ("ridge" in results["estimator"].values)
+    names = [f"{kind}_{metric}.png" for kind in kinds for metric in metrics]
+    names += ["error.png"] + ["paths.png"] * ("path" in results)
+    columns = 1 if len(panels) == 1 else 2 if len(panels) <= 6 else 3
+    rows = -(-len(panels) // columns)
+    for name in names:
+        figure = Figure(figsize=(8.5 * columns, 4.5 * rows), layout="constrained")
+        for index, setting in enumerate(panels, start=1):
+            ax = figure.add_subplot(rows, columns, index)
+            _PICTURES[name](results.isel(setting), ax=ax)
+            ax.set_title(", ".join(describe(results, setting)), parse_math=False)
+        figure.savefig(folder / name, dpi=130 if columns == 1 else 90)
+    return names

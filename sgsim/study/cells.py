@@ -1,0 +1,93 @@
+"""A cell: one design, one estimator and one setting of its parameters."""
+
+import json
+import traceback
+from typing import Any
+
+import attrs
+import numpy as np
+
+from sgsim.checks import Array
+from sgsim.families.base import WARN_IF_UNSTABLE, Estimator
+from sgsim.problem import Design
+
+
+@attrs.frozen(eq=False)
+class Request:
+    """What a study asks of each of its cells."""
+
+    times: Array
+    metrics: tuple[str, ...]
+    paths: int
+
+
+@attrs.frozen(eq=False)
+class Cell:
+    """An estimator, not yet bound, and its design. `label` names it in messages."""
+
+    design: Design
+    estimator: Estimator
+    label: str
+
+    @property
+    def parameters(self) -> str:
+        """The estimator's name and parameters as JSON, with the step that it uses."""
+        bound = self.estimator.on(self.design)
+        parameters = {"name": bound.name} | bound.parameters
+        if bound.step is not None:
+            parameters["step_size"] = bound.step
+        return json.dumps(parameters, default=_plain, ensure_ascii=False)
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return getattr(value, "__qualname__", None) or repr(value)
+
+
+@attrs.frozen(eq=False)
+class Outcome:
+    """A cell's arrays by variable, and its status: `ok`, `unstable` or `failed`."""
+
+    values: dict[str, Array]
+    status: str = "ok"
+    message: str = ""
+    traceback: str = ""
+
+
+def compute(cell: Cell, request: Request) -> Outcome:
+    """Compute one cell, from nothing but its arguments. An error marks it as failed."""
+    token = WARN_IF_UNSTABLE.set(False)
+    try:
+        estimator = cell.estimator.on(cell.design)
+        values = _values(estimator, request)
+        if estimator.is_stable:
+            return Outcome(values)
+        return Outcome(values, "unstable", estimator.instability)
+    except Exception as error:
+        return Outcome({}, "failed", f"{type(error).__name__}: {error}", traceback.format_exc())
+    finally:
+        WARN_IF_UNSTABLE.reset(token)
+
+
+def _values(estimator: Estimator, request: Request) -> dict[str, Array]:
+    times = request.times
+    values = {
+        method.__name__: np.array([method(times, metric) for metric in request.metrics])
+        for method in (
+            estimator.bias,
+            estimator.variance,
+            estimator.algorithmic_variance,
+            estimator.risk_stderr,
+        )
+    }
+    with np.errstate(over="ignore"):
+        values["risk"] = values["bias"] + values["variance"]
+    values["train_error"] = estimator.train_error(times)
+    if estimator.design.y_test is not None:
+        values["test_error"] = estimator.test_error(times)
+    for name, counts in (("steps", estimator.steps(times)), ("epochs", estimator.epochs(times))):
+        values[name] = np.broadcast_to(np.asarray(counts, dtype=float), times.shape)
+    if request.paths:
+        values["path"] = estimator.sample(times, request.paths)
+    return values

@@ -1,0 +1,111 @@
+"""The schema of a study's results, and filling it from the cells."""
+
+import json
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from sgsim.problem import Design
+from sgsim.study.cells import Cell, Outcome, Request
+from sgsim.study.sweep import Axis, labels
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+__version__ = version("sgsim-lsq")
+FORMAT_VERSION = 1
+
+_BY_METRIC, _BY_TIME = ("metric", "time"), ("time",)
+_VARIABLES = {
+    "bias": (_BY_METRIC, "squared bias"),
+    "variance": (_BY_METRIC, "variance"),
+    "risk": (_BY_METRIC, "risk"),
+    "algorithmic_variance": (_BY_METRIC, "algorithmic variance"),
+    "risk_stderr": (_BY_METRIC, "standard error of the risk"),
+    "train_error": (_BY_TIME, "expected mean squared error on the training rows"),
+    "test_error": (_BY_TIME, "expected mean squared error on the held-out rows"),
+    "steps": (_BY_TIME, "number of steps"),
+    "epochs": (_BY_TIME, "number of passes over the training rows"),
+    "path": (("run", "time", "feature"), "coefficient"),
+}
+_TEXTS = {
+    "status": "ok, unstable or failed",
+    "message": "why the cell is unstable or failed",
+    "parameters": "the estimator's name and parameters, as JSON",
+}
+RESERVED_NAMES = (
+    *_VARIABLES, *_TEXTS, "design", "n", "p", "estimator", "metric", "time", "run", "feature",
+)  # fmt: skip
+
+
+@attrs.frozen(eq=False)
+class Layout:
+    """Where each cell goes. `index` has dimensions design, the `axes` and estimator."""
+
+    designs: Mapping[Any, Design]
+    several: bool  # whether the results have the dimension `design`
+    axes: Sequence[Axis]
+    estimators: Sequence[str]
+    index: NDArray[np.intp]
+
+
+def assemble(
+    layout: Layout, cells: Sequence[Cell], outcomes: Sequence[Outcome], request: Request
+) -> "xr.Dataset":
+    """Return the outcomes as one labelled Dataset."""
+    import xarray as xr
+
+    designs = list(layout.designs.values())
+    outer = ("design",) * layout.several + tuple(a.dimension for a in layout.axes) + ("estimator",)
+    index = layout.index if layout.several else layout.index[0]
+    coordinates = _coordinates(layout, request)
+    absent = {"path": not request.paths, "test_error": all(d.y_test is None for d in designs)}
+    model_based = "model-based " if any(design.fitted for design in designs) else ""
+    variables: dict[str, Any] = {}
+    for name, (inner, long_name) in _VARIABLES.items():
+        if absent.get(name):
+            continue
+        values = np.full(index.shape + tuple(len(coordinates[d][1]) for d in inner), np.nan)
+        for place, cell in np.ndenumerate(index):
+            values[place] = outcomes[int(cell)].values.get(name, np.nan)
+        prefix = model_based if inner == _BY_METRIC and name != "risk_stderr" else ""
+        variables[name] = (outer + inner, values, {"long_name": prefix + long_name})
+    texts = {
+        "status": [outcome.status for outcome in outcomes],
+        "message": [outcome.message for outcome in outcomes],
+        "parameters": [cell.parameters for cell in cells],
+    }
+    for name, long_name in _TEXTS.items():
+        variables[name] = (outer, np.array(texts[name])[index], {"long_name": long_name})
+    descriptions = {str(label): design.description for label, design in layout.designs.items()}
+    attributes = {
+        "format_version": FORMAT_VERSION,
+        "sgsim_version": __version__,
+        "designs": json.dumps(descriptions, ensure_ascii=False),
+    }
+    return xr.Dataset(variables, coordinates, attributes)
+
+
+def _coordinates(layout: Layout, request: Request) -> dict[str, Any]:
+    designs = list(layout.designs.values())
+    named: dict[str, tuple[str, Any, str]] = {}
+    if layout.several:
+        named["design"] = ("design", labels(list(layout.designs)), "design")
+        named["n"] = ("design", [design.n for design in designs], "number of training rows")
+        named["p"] = ("design", [design.p for design in designs], "number of features")
+    for axis in layout.axes:
+        named |= {key: (*value, key.replace("_", " ")) for key, value in axis.coordinates.items()}
+    named["estimator"] = ("estimator", list(layout.estimators), "estimator")
+    named["metric"] = ("metric", list(request.metrics), "metric of the risk")
+    named["time"] = ("time", request.times.copy(), "time t = 1/λ = steps × step size")
+    if request.paths:
+        features = designs[0].features
+        if any(design.features != features for design in designs):
+            features = tuple(f"x{column}" for column in range(len(features)))
+        named["run"] = ("run", np.arange(request.paths), "sample path")
+        named["feature"] = ("feature", list(features), "feature")
+    return {key: (dim, values, {"long_name": text}) for key, (dim, values, text) in named.items()}

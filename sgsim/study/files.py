@@ -1,0 +1,126 @@
+"""Study files: TOML whose keys are the Python arguments' names. They hold data, never code."""
+
+import inspect
+import os
+import tomllib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sgsim import checks
+from sgsim.families import Estimator
+from sgsim.problem import Design, Prior
+from sgsim.registry import get_estimator
+from sgsim.study.study import Study
+from sgsim.text import decode
+
+_MOST_TIMES = 10_000_000
+
+
+def read_study(path: str | os.PathLike[str]) -> Study:
+    """Return the study that a TOML file describes. Tables are found relative to the file."""
+    file = Path(path).expanduser()
+    with _within(str(path)):
+        try:
+            table = tomllib.loads(decode(file.read_bytes(), "TOML"))
+        except tomllib.TOMLDecodeError as error:
+            raise ValueError(f"not valid TOML: {error}") from None
+        _check_keys(table, _arguments(Study), required=("design", "estimators"))
+        table["estimators"] = _estimators(table["estimators"])
+        if isinstance(table.get("times"), dict):
+            table["times"] = _times(table["times"])
+        if isinstance(table.get("sweep"), dict):
+            table["sweep"] = {_sweep_key(key): values for key, values in table["sweep"].items()}
+        table["design"] = _designs(table["design"], file.parent)
+        return Study(**table)
+
+
+@contextmanager
+def _within(place: str) -> Iterator[None]:
+    """Say where in the file a mistake is."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"{place}: {error}") from None
+
+
+def _arguments(function: Callable[..., Any]) -> list[str]:
+    return list(inspect.signature(function).parameters)
+
+
+def _check_keys(table: Any, valid: Iterable[str], required: Iterable[str] = ()) -> None:
+    if not isinstance(table, dict):
+        raise ValueError(f"expected a table of keys and values, not {table!r}")
+    valid = list(valid)
+    for key in table:
+        if key not in valid and key in _arguments(Study):
+            raise ValueError(f"{key!r} belongs at the top of the file, above the first [table]")
+        checks.choice("key", key, valid)
+    for key in required:
+        if key not in table:
+            raise ValueError(f"the key {key!r} is missing")
+
+
+def _times(table: dict[str, Any]) -> checks.Array:
+    with _within("times"):
+        _check_keys(table, ("start", "stop", "count"), required=("start", "stop"))
+        start, stop = (checks.positive(key, table[key]) for key in ("start", "stop"))
+        if (count := checks.integer("count", table.get("count", 200))) > _MOST_TIMES:
+            raise ValueError(f"count={count} is past the limit of {_MOST_TIMES:,}")
+        return np.geomspace(start, stop, count)
+
+
+def _sweep_key(key: str) -> str | tuple[str, ...]:
+    return tuple(name.strip() for name in key.split(",")) if "," in key else key
+
+
+def _designs(table: Any, folder: Path) -> Design | dict[str, Design]:
+    several = isinstance(table, dict) and all(isinstance(value, dict) for value in table.values())
+    if several and table and "beta" not in table:
+        return {key: _design(value, folder, f"[design.{key}]") for key, value in table.items()}
+    return _design(table, folder, "[design]")
+
+
+def _design(table: Any, folder: Path, place: str) -> Design:
+    with _within(place):
+        real, synthetic = ["csv", *_arguments(Design.from_csv)[1:]], _arguments(Design.synthetic)
+        _check_keys(table, dict.fromkeys(synthetic + real))
+        if isinstance(table.get("beta"), dict):
+            _check_keys(table["beta"], _arguments(Prior))
+            table["beta"] = Prior(**table["beta"])
+        is_real = "csv" in table or "target" in table
+        for key in table:
+            if key not in (real if is_real else synthetic):
+                raise ValueError(f"{key!r} applies only {'without' if is_real else 'with'} 'csv'")
+        _check_keys(table, table, required=("csv", "target") if is_real else ("n", "p"))
+        if not is_real:
+            return Design.synthetic(**table)
+        if not isinstance(name := table.pop("csv"), str):
+            raise ValueError(f"csv must be a file's name, in quotes, not {name!r}")
+        return Design.from_csv(folder / Path(name).expanduser(), **table)
+
+
+def _estimators(tables: Any) -> Any:
+    if not isinstance(tables, dict):
+        if isinstance(tables, list) and any(isinstance(item, dict) for item in tables):
+            raise ValueError("write each estimator as [estimators.LABEL], in single brackets")
+        return tables
+    return {label: _estimator(label, table) for label, table in tables.items()}
+
+
+def _estimator(label: str, table: Any) -> Estimator:
+    with _within(f"[estimators.{label}]"):
+        if isinstance(table, str):
+            table = {"name": table}
+        if not isinstance(table, dict):
+            raise ValueError(f"expected a table of parameters, not {table!r}")
+        try:
+            cls = get_estimator(table.get("name", label))
+        except ValueError as error:
+            hint = "" if "name" in table else ' If it is only a label, add name = "...".'
+            raise ValueError(f"{error}{hint}") from None
+        _check_keys(table, ["name", *_arguments(cls)])
+        return cls(**{key: value for key, value in table.items() if key != "name"})
