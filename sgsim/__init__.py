@@ -35,7 +35,7 @@ __all__ = [
     "save",
 ]
 
-_SUBMODULES = ("analysis", "estimators", "plot")
+_SUBMODULES = ("analysis", "bounds", "estimators", "plot", "testing", "tuning")
 
 
 def __getattr__(name: str) -> ModuleType:

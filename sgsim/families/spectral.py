@@ -30,16 +30,16 @@ class _Filtered(Estimator):
         left = 1 - self._gains(times)
         bias: Array
         if isinstance(design.beta, Prior):
-            bias = left**2 @ np.diag(metric.weight) + metric.outside_trace
-            bias *= design.beta.strength / design.p
-            return bias
-        inside = design.beta @ V
-        missed = left * inside
-        bias = np.einsum("ta,ta->t", missed @ metric.weight, missed)
-        if metric.outside_trace:
-            outside = design.beta - V @ inside
-            weighted = metric.apply(outside)
-            bias += 2 * missed @ (weighted @ V) + weighted @ outside
+            per_direction = design.beta.strength / design.p
+            bias = per_direction * (left**2 @ np.diag(metric.weight) + metric.outside_trace)
+        else:
+            inside = design.beta @ V
+            missed = left * inside
+            bias = np.einsum("ta,ta->t", missed @ metric.weight, missed)
+            if metric.outside_trace:
+                outside = design.beta - V @ inside
+                weighted = metric.apply(outside)
+                bias += 2 * missed @ (weighted @ V) + weighted @ outside
         return np.maximum(bias, 0)
 
     def exact_noise_variance(self, times: Array, metric: Metric) -> Array | None:

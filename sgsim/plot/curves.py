@@ -69,21 +69,20 @@ def paths(
     else:
         listed = [features] if isinstance(features, str) else features
         chosen = [names.index(checks.choice("feature", name, names)) for name in listed]
-    ax, entries, shown = style.axes(ax), [], []
+    ax, entries = style.axes(ax), []
+    bounded = [c[..., chosen] for c, one in zip(curves, series, strict=True) if not one.unstable]
+    reach = 2 * max((np.abs(np.nan_to_num(c)).max() for c in bounded), default=0) or 1e100
     for index, (one, runs) in enumerate(zip(series, curves, strict=True)):
         look = style.look(index, len(series), len(one.times))
         look["linewidth"] *= 0.7
-        drawn = np.clip(runs[..., chosen], -1e100, 1e100)
-        lines = ax.plot(one.times, drawn[0], **look)
-        if (drawn != drawn[0]).any():
+        # A run that diverges is followed until it leaves the picture.
+        gone = np.logical_or.accumulate((np.abs(runs[..., chosen]) > reach).any(axis=2), axis=1)
+        drawn = np.where(gone[..., None], np.nan, runs[..., chosen])
+        entries.append((one.label, ax.plot(one.times, drawn[0], **look)[0]))
+        if len(runs) > 1 and (runs != runs[0]).any():
             faint = np.hstack(list(drawn[1:]))
             ax.plot(one.times, faint, color=look["color"], linewidth=0.5, alpha=0.4, zorder=1)
-        entries.append((one.label, lines[0]))
-        if not one.unstable:
-            shown.append(drawn[np.isfinite(drawn)])
     style.time_axis(ax)
-    if len(shown) < len(series) and (reach := np.abs(np.concatenate([[0], *shown])).max()):
-        ax.set_ylim(-2 * reach, 2 * reach)
     count = "" if len(chosen) == len(names) else f" ({len(chosen)} of {len(names)} features)"
     ax.set_ylabel("coefficient" + count)
     style.end_labels(ax, series[0].times, [names[i] for i in chosen], ends[chosen])

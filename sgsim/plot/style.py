@@ -12,7 +12,7 @@ from matplotlib.ticker import AutoLocator, LogLocator, NullLocator
 from sgsim.checks import Array
 
 # Okabe and Ito's colour-blind-safe palette, without its faint yellow.
-_COLOURS = ("#000000", "#56B4E9", "#E69F00", "#D55E00", "#0072B2", "#009E73", "#CC79A7")
+_COLOURS = ("#000000", "#56B4E9", "#E69F00", "#0072B2", "#CC79A7", "#009E73", "#D55E00")
 _MARKERS = "os^Dv<P>X*"
 _DASHES = ("-", "-", (0, (5, 2)), "-", (0, (3, 1.5, 1, 1.5)), (0, (1, 1.5)))
 _MARKERS_PER_CURVE = 7
@@ -75,7 +75,7 @@ def _log_ticks(axis: Axis, low: float, high: float) -> None:
         axis.set_major_formatter(_power_of_ten)
 
 
-def _power_of_ten(value: float, _: int) -> str:
+def _power_of_ten(value: float, _: float) -> str:
     exponent = round(np.log10(value))
     if not np.isclose(value / 10.0**exponent, 1):
         return f"{value:g}"

@@ -54,7 +54,7 @@ def fit_prior(
     if prior is not None:
         return prior, _minimise(partial(deviance, prior.strength), most_noise)
     if noise_variance == 0:
-        return Prior(np.mean(projection**2 / gains[: len(projection)])), 0.0
+        return Prior(float(np.mean(projection**2 / gains[: len(projection)]))), 0.0
     if noise_variance is not None:
         return Prior(
             _minimise(partial(deviance, noise=noise_variance), most_strength)
