@@ -50,17 +50,14 @@ class _Filtered(Estimator):
         variance: Array = design.noise_variance / design.n * (self._gains(times) ** 2 @ shares)
         return variance
 
-    def _error_of_mean(self, times: Array, metric: Metric) -> Array | None:
-        design, gains = self.design, self._gains(times)
-        error: Array
-        if metric.name == "in_sample":
-            missed = (1 - gains) * design.least_squares
-            error = missed**2 @ design.spectrum.eigenvalues + np.mean(design.residual**2)
-        else:
-            factor = design.test_factor
-            residuals = (gains * design.least_squares) @ factor[:, :-1].T - factor[:, -1]
-            error = np.einsum("ti,ti->t", residuals, residuals)
-        return error
+    def _mean(self, times: Array) -> Array | None:
+        return (self._gains(times) * self.design.least_squares) @ self.design.spectrum.V.T
+
+    def _error_of_mean(self, times: Array, which: str) -> Array | None:
+        """Work in the basis V, since a path has p numbers a time, and p may be far above r."""
+        design = self.design
+        fits = self._gains(times) * design.least_squares
+        return design.squared_error(fits, test=which == "test_error", in_basis=True)
 
 
 @attrs.frozen(kw_only=True)
@@ -71,7 +68,8 @@ class SpectralEstimator(_Filtered):
 
     def trajectory(self, times: Array, y: Array, rng: np.random.Generator) -> Array:
         spectrum = self.design.spectrum
-        return (self._gains(times) * spectrum.least_squares(y)) @ spectrum.V.T
+        fit = spectrum.refined_least_squares(self.design.X, y)
+        return (self._gains(times) * fit) @ spectrum.V.T
 
     def sampling_steps(self, times: Array) -> Array:
         return np.zeros_like(times)

@@ -81,7 +81,8 @@ class Design:
             raise ValueError(f"X {cause}, so there is nothing to fit")
         spectrum = decompose(data.X, data.scaling.offset if data.scaling else None)
         signal = Signal.settle(data.X, data.y, spectrum, beta, noise_variance, centred=data.centred)
-        y = frozen(signal.draw(data.X, stream("response", seed))) if data.y is None else data.y
+        if (y := data.y) is None:
+            y = frozen(signal.draw(data.X, stream("response", seed), 1)[1][0])
         self.__attrs_init__(y, spectrum, seed, data, signal)
         return self
 
@@ -247,7 +248,7 @@ class Design:
     @cached_property
     def least_squares(self) -> Array:
         """b, the minimum-norm least squares fit to y, in the basis V."""
-        return frozen(self.spectrum.least_squares(self.y))
+        return frozen(self.spectrum.refined_least_squares(self.X, self.y))
 
     @cached_property
     def residual(self) -> Array:
@@ -280,12 +281,29 @@ class Design:
         """Return the weight X_testᵀX_test/n_test, which belongs to test error."""
         return self._metric("test", Gram(self._data.test_rows()[0]))
 
+    def squared_error(self, coef: Array, *, test: bool = False, in_basis: bool = False) -> Array:
+        """Return the mean squared error of `coef` on the training rows, or on the `test` rows.
+
+        `coef` has shape (..., p), or (..., r) if it is given `in_basis` V.
+        """
+        V = self.spectrum.V
+        error: Array
+        if test:
+            rows, responses = self._test_factor[:, :-1], self._test_factor[:, -1]
+            error = np.sum((coef @ (rows @ V if in_basis else rows).T - responses) ** 2, axis=-1)
+        else:
+            missed = (coef if in_basis else coef @ V) - self.least_squares
+            error = missed**2 @ self.spectrum.eigenvalues + np.mean(self.residual**2)
+        return error
+
     @cached_property
-    def test_factor(self) -> Array:
-        """R, of at most r + 1 rows, such that the test error of Vx is ‖R (x, -1)‖²."""
-        X, y = self._data.test_rows()
-        rows = np.column_stack([X @ self.spectrum.V, y]) / np.sqrt(len(y))
-        return frozen(np.asarray(np.linalg.qr(rows, mode="r")))
+    def _test_factor(self) -> Array:
+        return Gram(np.column_stack(self._data.test_rows())).factor
+
+    def draw(self, rng: np.random.Generator, count: int = 1) -> tuple[Array, Array]:
+        """Draw β₀, if it has a prior, and `count` responses to it; centre them if X is centred."""
+        beta, responses = self._signal.draw(self.X, rng, count)
+        return beta, responses - responses.mean(axis=1, keepdims=True) * self.centred
 
     def _metric(self, name: str, form: Form, diagonal: Array | None = None) -> Metric:
         if name not in self._metrics:

@@ -41,6 +41,14 @@ class Spectrum:
         """Return b, the minimum-norm least squares fit to `y`, in the basis V."""
         return (y @ self.U) / self._singular_values
 
+    def refined_least_squares(self, X: Array, y: Array) -> Array:
+        """Return `least_squares(y)` after one step of iterative refinement.
+
+        The residual comes from X itself, so the step removes the SVD's own rounding error.
+        """
+        fit = self.least_squares(y)
+        return fit + self.least_squares(y - (fit @ self.V.T) @ X.T)
+
     def __repr__(self) -> str:
         s = self.eigenvalues
         return f"Spectrum(rank={len(s)}, eigenvalues from {s[0]:.4g} to {s[-1]:.4g})"
