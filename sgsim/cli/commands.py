@@ -85,6 +85,35 @@ def compare(
         _carry_out(study, out or Path("sgsim-results", data.stem), overwrite, step)
 
 
+@app.command()
+def tune(
+    data: Table,
+    target: Target,
+    drop: Drop = None,
+    test_fraction: TestFraction = 0.2,
+    seed: Seed = 0,
+    batch_size: Annotated[
+        list[int] | None,
+        typer.Option(help="A batch size to try; repeatable. [default: 1, 2, 4, ...]"),
+    ] = None,
+    tolerance: Annotated[
+        float | None,
+        typer.Option(help="How far above ridge's least error to stop, as a share. [default: 0.01]"),
+    ] = None,
+    out: Out = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Find SGD's step size, batch size and number of steps for your own table."""
+    from sgsim.cli.tune import carry_out
+
+    with reporting_mistakes():
+        design = sgsim.Design.from_csv(
+            data, target, drop=drop or (), test_fraction=test_fraction, seed=seed
+        )
+        folder = out or Path("sgsim-results", data.stem)
+        carry_out(design, folder, overwrite, batch_sizes=batch_size or None, tolerance=tolerance)
+
+
 @app.command("list")
 def list_estimators() -> None:
     """List the registered estimators, and any plugin that failed to load."""
@@ -107,7 +136,7 @@ def list_estimators() -> None:
 def _carry_out(study: sgsim.Study, folder: Path, overwrite: bool, *remarks: str) -> None:
     from sgsim.cli import output, report
 
-    output.claim(folder, study, overwrite)
+    output.claim(folder / output.RESULTS, study.fingerprint, overwrite)
     for label, design in study.designs.items():
         name = "Design" if label == "design" else f"Design {label}"
         say("\n".join([f"{name}: {design.description}", *design.notes]))
@@ -117,6 +146,7 @@ def _carry_out(study: sgsim.Study, folder: Path, overwrite: bool, *remarks: str)
     sgsim.save(results, folder / output.RESULTS)
     pictures = output.draw_pictures(results, folder)
     report.show_summary(results)
-    say(f"\nWrote {folder / output.RESULTS} and {len(pictures)} pictures beside it.")
+    count = f"{len(pictures)} picture{'s' * (len(pictures) != 1)}"
+    say(f"\nWrote {folder / output.RESULTS} and {count} beside it.")
     if (results["status"] == "failed").any():
         raise typer.Exit(1)

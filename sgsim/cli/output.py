@@ -10,15 +10,16 @@ from matplotlib.figure import Figure
 from sgsim import plot
 from sgsim.cli.terminal import say
 from sgsim.plot.series import MOST_CURVES, describe, further_dimensions, settings
+from sgsim.plot.sweep import swept_estimators
 from sgsim.problem import METRICS
-from sgsim.study import Study, load
+from sgsim.study import load
 
 RESULTS = "results.nc"
 _MOST_PANELS = 24
 _PICTURES: dict[str, Callable[..., object]] = {
     **{
         f"{draw.__name__}_{metric}.png": partial(draw, metric=metric)
-        for draw in (plot.risk, plot.bias_variance, plot.ratio)
+        for draw in (plot.risk, plot.bias_variance, plot.ratio, plot.sweep)
         for metric in METRICS
     },
     "error.png": plot.error,
@@ -26,17 +27,16 @@ _PICTURES: dict[str, Callable[..., object]] = {
 }
 
 
-def claim(folder: Path, study: Study, overwrite: bool) -> None:
-    """Make the folder, and refuse one that holds the results of a different study."""
-    if folder.is_file():
+def claim(file: Path, fingerprint: str, overwrite: bool) -> None:
+    """Make the file's folder, and refuse a file that holds the results of a different study."""
+    if (folder := file.parent).is_file():
         raise ValueError(f"--out must name a folder, but {folder} is a file")
     folder.mkdir(parents=True, exist_ok=True)
-    file = folder / RESULTS
     if overwrite or not file.exists():
         return
     remedy = "Choose another --out, or pass --overwrite."
     try:
-        same = load(file).attrs.get("study") == study.fingerprint
+        same = load(file).attrs.get("study") == fingerprint
     except ValueError as error:
         raise ValueError(f"{error}. {remedy}") from None
     if not same:
@@ -47,6 +47,25 @@ def draw_pictures(results: xr.Dataset, folder: Path) -> list[str]:
     """Draw each picture that the results allow, with a panel for each setting; return the names."""
     for name in _PICTURES:  # those of an overwritten study would pass for this one's
         (folder / name).unlink(missing_ok=True)
+    return _draw_heat_maps(results, folder) + _draw_curves(results, folder)
+
+
+def _draw_heat_maps(results: xr.Dataset, folder: Path) -> list[str]:
+    further = further_dimensions(results)
+    designs = [name for name in further if name == "design"]
+    if len(further) - len(designs) != 2:
+        return []
+    results = results.sel(estimator=swept_estimators(results))
+    panels = list(settings(results, [*designs, "estimator"]))
+    if len(panels) > _MOST_PANELS:
+        return []
+    names = [f"sweep_{metric}.png" for metric in results["metric"].values]
+    for name in names:
+        _draw_panels(results, panels, folder / name)
+    return names
+
+
+def _draw_curves(results: xr.Dataset, folder: Path) -> list[str]:
     panels = list(settings(results, further_dimensions(results)))
     if len(panels) > _MOST_PANELS or results.sizes["estimator"] > MOST_CURVES:
         say("There are too many curves to draw; choose some of results.nc, and use sgsim.plot.")
@@ -57,13 +76,18 @@ def draw_pictures(results: xr.Dataset, folder: Path) -> list[str]:
     kinds = ["risk", "bias_variance"] + ["ratio"] * ("ridge" in results["estimator"].values)
     names = [f"{kind}_{metric}.png" for kind in kinds for metric in metrics]
     names += ["error.png"] + ["paths.png"] * ("path" in results)
+    for name in names:
+        _draw_panels(results, panels, folder / name)
+    return names
+
+
+def _draw_panels(results: xr.Dataset, panels: list[dict[str, int]], file: Path) -> None:
     columns = 1 if len(panels) == 1 else 2 if len(panels) <= 6 else 3
     rows = -(-len(panels) // columns)
-    for name in names:
-        figure = Figure(figsize=(8.5 * columns, 4.5 * rows), layout="constrained")
-        for index, setting in enumerate(panels, start=1):
-            ax = figure.add_subplot(rows, columns, index)
-            _PICTURES[name](results.isel(setting), ax=ax)
-            ax.set_title(", ".join(describe(results, setting)), parse_math=False)
-        figure.savefig(folder / name, dpi=130 if columns == 1 else 90)
-    return names
+    figure = Figure(figsize=(8.5 * columns, 4.5 * rows), layout="constrained")
+    for index, setting in enumerate(panels, start=1):
+        ax = figure.add_subplot(rows, columns, index)
+        _PICTURES[file.name](results.isel(setting), ax=ax)
+        further = {name: at for name, at in setting.items() if name != "estimator"}
+        ax.set_title(", ".join(describe(results, further)), parse_math=False)
+    figure.savefig(file, dpi=130 if columns == 1 else 90)

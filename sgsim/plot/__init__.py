@@ -5,5 +5,7 @@ matplotlib's settings. Nothing is averaged: a further dimension gives one curve 
 """
 
 from sgsim.plot.curves import bias_variance, error, paths, ratio, risk
+from sgsim.plot.sweep import sweep
+from sgsim.plot.tuning import tuning
 
-__all__ = ["bias_variance", "error", "paths", "ratio", "risk"]
+__all__ = ["bias_variance", "error", "paths", "ratio", "risk", "sweep", "tuning"]

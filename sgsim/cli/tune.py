@@ -1,0 +1,74 @@
+"""`sgsim tune`: its table, its remarks and its files."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.figure import Figure
+
+from sgsim import Design, plot, save
+from sgsim.cli import output
+from sgsim.cli.report import number
+from sgsim.cli.terminal import say, show_table
+from sgsim.digest import digest
+from sgsim.tuning import tune
+
+RESULTS, PICTURE = "tuning.nc", "tuning.png"
+_COLUMNS = {
+    "batch_size": ("batch size", ",.0f"),
+    "max_step_size": ("largest stable step", "#.4g"),
+    "step_size": ("step size", "#.4g"),
+    "pytorch_lr": ("PyTorch lr", ".5g"),
+    "steps": ("steps", ",.0f"),
+    "epochs": ("epochs", ",.2f"),
+    "error": ("error", "#.6g"),
+}
+
+
+def carry_out(design: Design, folder: Path, overwrite: bool, **options: Any) -> None:
+    """Tune SGD on `design`, print the answer, and write it to `folder`."""
+    fingerprint = digest(design.fingerprint, options)
+    output.claim(folder / RESULTS, fingerprint, overwrite)
+    say("\n".join([f"Design: {design.description}", *design.notes]))
+    tuned = tune(design, **options).assign_attrs(study=fingerprint)
+    _show(tuned, design.n)
+    save(tuned, folder / RESULTS)
+    figure = Figure(figsize=(8.5, 4.5), layout="constrained")
+    plot.tuning(tuned, ax=figure.add_subplot())
+    figure.savefig(folder / PICTURE, dpi=130)
+    say(f"\nWrote {folder / RESULTS} and {PICTURE} beside it.")
+
+
+def _show(tuned: xr.Dataset, rows: int) -> None:
+    # Rounded to the nearest, the printed limit could itself be unstable.
+    unit = 10 ** (np.floor(np.log10(tuned["max_step_size"])) - 3)
+    tuned = tuned.assign(max_step_size=tuned["max_step_size"] // unit * unit)
+    say()
+    for name in ("initial_error", "ridge_error", "target"):
+        text = tuned[name].attrs["long_name"]
+        say(f"{text[0].upper()}{text[1:]}: {float(tuned[name]):.6g}")
+    columns = [
+        [number(v, form) for v in tuned[name].values] for name, (_, form) in _COLUMNS.items()
+    ]
+    title = f"Fewest steps to come within {100 * float(tuned['tolerance']):.3g}% of ridge's best"
+    show_table(title, [text for text, _ in _COLUMNS.values()], list(zip(*columns, strict=True)), 0)
+    say(f"\n{_verdict(tuned, rows)}")
+    if (tuned["steps"] > 0).any():
+        say(f"Error: {tuned['error'].attrs['long_name']}.")
+        say(f"\n{tuned.attrs['loss']}")
+        say("The step sizes are for standardised features and a centred target, with no intercept.")
+
+
+def _verdict(tuned: xr.Dataset, rows: int) -> str:
+    if (tuned["steps"] == 0).any():
+        return "Predicting the mean already meets the target, so no step is needed."
+    if tuned["steps"].isnull().all():
+        return "The target is out of reach at these batch sizes."
+    critical, fewest = float(tuned["critical_batch_size"]), float(tuned["full_batch_steps"])
+    reason = (
+        "Larger batches save steps all the way up to the whole training set"
+        if critical == rows
+        else "No larger batch saves more than half of its steps"
+    )
+    return f"Critical batch size: {critical:,.0f}. {reason}; the full batch needs {fewest:,.0f}."

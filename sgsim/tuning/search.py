@@ -1,0 +1,147 @@
+"""The step size that meets a goal in the fewest steps, found with few exact solves.
+
+SGD's error is that of gradient descent at the same step, which is cheap, plus a variance, which
+takes a solve for each step size. At the fraction f of the largest stable step, the settled
+variance over f is concave and increasing in 1/(1 - f). So chords through the solved steps give an
+optimistic model of all the others. The search solves the step that this model likes best, until
+the model promises no gain. It looks at the whole range each time, because the number of steps is
+neither smooth in the step size nor has only one dip.
+"""
+
+import itertools
+from collections.abc import Iterator
+
+import attrs
+import numpy as np
+
+from sgsim.checks import Array
+from sgsim.estimators import SGD, GradientDescent
+from sgsim.tuning import curves
+from sgsim.tuning.goal import Goal
+
+# Steps lie on a lattice in log(f/(1 - f)), which resolves both tiny f and f near 1.
+_SPACING = 1 / 128
+_HIGHEST, _LOWEST = 588, -3840  # f = 0.99 and 1e-13
+_STRIDES = (48, 12, 3, 1)
+# A smaller saving than this share of the steps is not worth another solve.
+_GAIN = 0.01
+
+
+@attrs.frozen
+class Setting:
+    """The best step size, its number of steps and its error; NaN if no step size will do."""
+
+    max_step_size: float
+    step_size: float = np.nan
+    steps: float = np.nan
+    error: float = np.nan
+
+
+@attrs.frozen(eq=False)
+class _Candidate:
+    """A step size, with the error of gradient descent on a grid of step counts."""
+
+    step: float
+    fraction: float
+    counts: Array
+    mean_error: Array
+
+
+@attrs.frozen(eq=False)
+class _Solved:
+    """A bound estimator, with its variance over f at ascending times."""
+
+    estimator: SGD | GradientDescent
+    amplification: float  # 1/(1 - f)
+    times: Array
+    variance: Array
+
+
+class Search:
+    """Finds the best step for `estimator`. Each instance runs once."""
+
+    def __init__(self, goal: Goal, estimator: SGD | GradientDescent) -> None:
+        self._goal, self._estimator = goal, estimator
+        self._limit = estimator.on(goal.error.design).max_step_size
+        self._candidates: dict[int, _Candidate] = {}
+        self._solved: dict[int, _Solved] = {}
+
+    def run(self, guess: float) -> Setting:
+        """Return the best setting, starting from the fraction `guess` of the largest step."""
+        if self._goal.initial_error <= self._goal.target:
+            return Setting(self._limit, steps=0, error=self._goal.initial_error)
+        place = min(round(np.log(guess / (1 - guess)) / _SPACING), _HIGHEST)
+        while True:
+            self._solve(place)
+            scores = {solved: self._score(solved) for solved in self._solved}
+            best = min(scores, key=scores.__getitem__)
+            place = self._most_promising(dict(scores))
+            if self._score(place)[0] >= (1 - _GAIN) * scores[best][0]:
+                return self._setting(best)
+
+    def _most_promising(self, scores: dict[int, tuple[float, float]]) -> int:
+        """Scan down from the largest step, and then zoom in on the best."""
+        for place in range(_HIGHEST, _LOWEST, -_STRIDES[0]):
+            scores[place] = self._score(place)
+            candidate = self._candidate(place)
+            noiseless, _ = curves.crossing(
+                candidate.counts, candidate.mean_error, self._goal.target
+            )
+            if self._is_small(candidate.step) and min(scores.values())[0] < noiseless < np.inf:
+                break
+        for wide, narrow in itertools.pairwise(_STRIDES):
+            for place in _around(min(scores, key=scores.__getitem__), wide, narrow):
+                scores[place] = self._score(place)
+        return min(scores, key=scores.__getitem__)
+
+    def _is_small(self, step: float) -> bool:
+        """Whether gradient descent follows its flow, so that smaller steps only take longer."""
+        return bool(step * self._goal.error.design.spectrum.eigenvalues[0] < 0.25)
+
+    def _score(self, place: int) -> tuple[float, float]:
+        """Return the model's number of steps."""
+        candidate = self._candidate(place)
+        solved = [self._solved[at] for at in sorted(self._solved)]
+        nodes = [0, *(one.amplification for one in solved)]
+        position = np.interp(1 / (1 - candidate.fraction), nodes, np.arange(len(nodes)))
+        errors = candidate.mean_error.copy()
+        for index, one in enumerate(solved, start=1):
+            if (weight := 1 - abs(position - index)) > 0:
+                variance = np.interp(candidate.counts * candidate.step, one.times, one.variance)
+                errors += weight * candidate.fraction * variance
+        return curves.crossing(candidate.counts, errors, self._goal.target)
+
+    def _candidate(self, place: int) -> _Candidate:
+        if place not in self._candidates:
+            error = self._goal.error
+            # With four digits, the step that is printed is the very step that was solved.
+            step = float(f"{self._limit / (1 + np.exp(-place * _SPACING)):.4g}")
+            dip = min(self._goal.flow_time, error.horizon)
+            counts = curves.step_counts(error.horizon / step, include=dip / step)
+            mean = error(GradientDescent(step_size=step).on(error.design), counts * step)
+            self._candidates[place] = _Candidate(step, step / self._limit, counts, mean)
+        return self._candidates[place]
+
+    def _solve(self, place: int) -> None:
+        error, candidate = self._goal.error, self._candidate(place)
+        estimator = attrs.evolve(self._estimator, step_size=candidate.step).on(error.design)
+        times, first = np.unique(candidate.counts * candidate.step, return_index=True)
+        variance = np.maximum(error(estimator, times) - candidate.mean_error.ravel()[first], 0)
+        fraction = candidate.fraction
+        self._solved[place] = _Solved(estimator, 1 / (1 - fraction), times, variance / fraction)
+
+    def _setting(self, place: int) -> Setting:
+        candidate, estimator = self._candidate(place), self._solved[place].estimator
+
+        def error(counts: Array) -> Array:
+            return self._goal.error(estimator, counts * candidate.step)
+
+        steps = curves.first_count(error, candidate.counts, self._goal.target)
+        if steps == np.inf:
+            return Setting(self._limit)
+        return Setting(self._limit, candidate.step, steps, float(error(np.array(steps))))
+
+
+def _around(centre: int, reach: int, stride: int) -> Iterator[int]:
+    places = range(centre - reach + stride, centre + reach, stride)
+    return (place for place in places if _LOWEST < place <= _HIGHEST)
