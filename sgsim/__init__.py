@@ -3,10 +3,10 @@
 from importlib import import_module
 from types import ModuleType
 
-from sgsim import checks
+from sgsim import checks, progress
 from sgsim.checks import Array
 from sgsim.families import Estimator, SpectralEstimator, StochasticEstimator, UnstableStepWarning
-from sgsim.moments import AccuracyError, Clock, Moments
+from sgsim.moments import AccuracyError, Clock, Moments, largest_stable_step
 from sgsim.problem import Design, Metric, Prior, Spectrum
 from sgsim.registry import get_estimator, hookimpl
 from sgsim.study import FailedCellWarning, Study, __version__, load, read_study, save
@@ -30,7 +30,9 @@ __all__ = [
     "checks",
     "get_estimator",
     "hookimpl",
+    "largest_stable_step",
     "load",
+    "progress",
     "read_study",
     "save",
 ]

@@ -30,6 +30,13 @@ def variable(results: xr.Dataset, name: str) -> xr.DataArray:
     return results[name]
 
 
+def of_estimator(values: xr.DataArray, results: xr.Dataset, wanted: str) -> xr.DataArray:
+    """Return the `values` of the estimator whose label, or else whose name, is `wanted`."""
+    return _of(
+        values, _find(results, wanted) or checks.choice("estimator", wanted, _labels(results))
+    )
+
+
 def optimal_time(results: xr.Dataset, *, rule: str = "risk") -> xr.DataArray:
     """Return the time on the grid at which to stop.
 
@@ -53,9 +60,8 @@ def optimal_time(results: xr.Dataset, *, rule: str = "risk") -> xr.DataArray:
 def risk_ratio(results: xr.Dataset, *, to: str = "ridge") -> xr.DataArray:
     """Return each risk divided by that of the estimator `to` at the same time."""
     risk = variable(results, "risk")
-    label = _find(results, to) or checks.choice("estimator in to", to, _labels(results))
-    ratio = risk / _of(risk, label)
-    return _named(ratio, "risk_ratio", f"{risk.attrs.get('long_name', 'risk')} relative to {label}")
+    ratio = risk / of_estimator(risk, results, to)
+    return _named(ratio, "risk_ratio", f"{risk.attrs.get('long_name', 'risk')} relative to {to}")
 
 
 def summary(results: xr.Dataset) -> xr.Dataset:

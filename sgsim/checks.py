@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Array: TypeAlias = NDArray[np.float64]
+MOST_NUMBERS = 10**9
 
 
 def floats(name: str, value: ArrayLike) -> Array:
@@ -94,6 +95,14 @@ def nonnegative(name: str, value: Any) -> float:
     return checked
 
 
+def fraction(name: str, value: Any, *, excluding: float) -> float:
+    """Return a number from 0 to 1, other than the end `excluding`."""
+    if not 0 <= (checked := number(name, value)) <= 1 or checked == excluding:
+        wanted = "at least 0 and below 1" if excluding else "above 0 and at most 1"
+        raise ValueError(f"{name} must be {wanted}, not {value}")
+    return checked
+
+
 def integer(name: str, value: Any, *, least: int = 1) -> int:
     """Return a whole number that is `least` or more."""
     checked = number(name, value)
@@ -118,6 +127,15 @@ def choice(kind: str, value: Any, valid: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(str(value).lower(), valid, n=1, cutoff=0.4)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     raise ValueError(f"Unknown {kind}: {value!r}.{hint} Valid: {', '.join(valid) or 'none'}.")
+
+
+def result_size(what: str, count: int) -> None:
+    """Refuse a result of more than `MOST_NUMBERS` numbers, before it is allocated."""
+    if count > MOST_NUMBERS:
+        raise ValueError(
+            f"The result would hold {count:.3g} numbers ({count * 8e-9:.3g} GB), past the limit "
+            f"of {MOST_NUMBERS:.0e}; reduce {what}"
+        )
 
 
 def field(default: Any, check: Callable[..., Any], **options: Any) -> Any:

@@ -1,5 +1,4 @@
 """The built-in estimators."""
 
-from sgsim_estimators import SGD, SGF, ConstantCovarianceSGF, GradientDescent, GradientFlow, Ridge
-
-__all__ = ["SGD", "SGF", "ConstantCovarianceSGF", "GradientDescent", "GradientFlow", "Ridge"]
+from sgsim_estimators import *  # noqa: F403
+from sgsim_estimators import __all__ as __all__

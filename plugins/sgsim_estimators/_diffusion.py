@@ -1,58 +1,56 @@
-"""Runs of stochastic gradient flow, by an exponential midpoint scheme in the basis V."""
+"""Runs of a diffusion with the batch gradient's noise, in the basis V."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 import numpy as np
 
-from sgsim import Array, Spectrum
+from sgsim import Array, Spectrum, progress
 
 # Numbers held at once for a block of runs, and for their normal draws.
-_BLOCK_SIZE, _DRAWS_SIZE = 1 << 14, 1 << 20
-
-
-def batch_noise(rows: Array, residuals: Array, normals: Array) -> Array:
-    """Return Aᵀ(res ∘ (z - mean z))/√n, whose covariance is that of one row's gradient."""
-    centred = normals - normals.mean(axis=-1, keepdims=True)
-    centred *= residuals
-    noise: Array = centred @ rows / np.sqrt(len(rows))
-    return noise
+_BLOCK_SIZE, _DRAWS_SIZE = 1 << 14, 1 << 18
 
 
 def diffuse(
     spectrum: Spectrum,
-    y: Array,
-    noise: float,
     times: Array,
-    steps_between: Callable[[float, float], Iterator[float]],
+    responses: Array,
     rngs: Sequence[np.random.Generator],
+    steps_between: Callable[[float, float], Iterator[float]],
+    scheme: Callable[[Array], tuple[Array, Array]],
 ) -> Array:
-    """Return each run's coefficients at `times`, for noise of strength c = `noise`.
+    """Return each run's coefficients at `times`.
 
-    The drift is integrated exactly. Each step's noise is drawn at the residual of an independent
-    noisy half step, which makes the second moments accurate to second order in the step.
+    `steps_between` yields the lengths of the steps from one time to the next. For some lengths,
+    `scheme` returns the pulls towards least squares and the scales of the noise, both of shape
+    (steps, stages, r). Every stage starts from the step's start, with the noise of the residual
+    that the stage before it reached.
     """
-    s, A = spectrum.eigenvalues, spectrum.rows
-    n, fit = len(A), spectrum.least_squares(y)
-    saved = np.empty((len(rngs), len(times), len(s)))
+    A = spectrum.rows
+    n, rank = A.shape
+    saved = np.empty((len(rngs), len(times), rank))
     per_block = max(_BLOCK_SIZE // n, 8)
     for first in range(0, len(rngs), per_block):
-        block = rngs[first : first + per_block]
-        state = np.zeros((len(block), len(s)))
-        per_draw = max(_DRAWS_SIZE // (2 * n * len(block)), 1)
+        runs = slice(first, first + per_block)
+        y, block = responses[runs], rngs[runs]
+        fit, state = spectrum.least_squares(y), np.zeros((len(y), rank))
+        per_draw, elapsed = max(_DRAWS_SIZE // y.size, 1), 0.0
         for index, stop in enumerate(times):
             steps = steps_between(times[index - 1] if index else 0.0, stop)
             while lengths := list(islice(steps, per_draw)):
-                normals = np.empty((len(block), len(lengths), 2, n))
+                pulls, scales = scheme(np.array(lengths))
+                normals = np.empty((len(y), *pulls.shape[:2], n))
                 for rng, out in zip(block, normals, strict=True):
                     rng.standard_normal(out=out)
-                exponents = -np.multiply.outer(lengths, [0.5, 1.0])[..., None] * s
-                rises = -np.expm1(exponents)
-                scales = np.sqrt(-noise * np.expm1(2 * exponents) / (2 * s))
+                # Aᵀ(res ∘ (z - mean z))/√n has the covariance of one row's gradient.
+                normals -= normals.mean(axis=-1, keepdims=True)
+                scales = scales / np.sqrt(n)
                 for step in range(len(lengths)):
                     start, gap = state, fit - state
-                    for stage in range(2):
-                        kick = batch_noise(A, y - state @ A.T, normals[:, step, stage])
-                        state = start + rises[step, stage] * gap + scales[step, stage] * kick
-            saved[first : first + per_block, index] = state
+                    for stage, pull in enumerate(pulls[step]):
+                        kick = ((y - state @ A.T) * normals[:, step, stage]) @ A
+                        state = start + pull * gap + scales[step, stage] * kick
+                elapsed += sum(lengths)
+                progress.report((first + len(y) * min(elapsed / times[-1], 1)) / len(rngs))
+            saved[runs, index] = state
     return saved @ spectrum.V.T

@@ -32,6 +32,7 @@ class SGD(ExactMiniBatch):
     name = "sgd"
     discrete = True
 
-    def trajectories(self, times: Array, y: Array, rngs: Sequence[np.random.Generator]) -> Array:
-        spectrum, counts = self.design.spectrum, self.steps(times)
-        return descend(spectrum, y, counts, rngs, self.step, self.batch_size, self.replace)
+    def trajectories(
+        self, times: Array, responses: Array, rngs: Sequence[np.random.Generator]
+    ) -> Array:
+        return descend(self, self.steps(times), responses, rngs, replace=self.replace)

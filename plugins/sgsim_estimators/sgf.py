@@ -28,9 +28,20 @@ class SGF(ExactMiniBatch):
     name = "sgf"
     discrete = False
 
-    def trajectories(self, times: Array, y: Array, rngs: Sequence[np.random.Generator]) -> Array:
-        noise = self.step * self.batch_factor
-        return diffuse(self.design.spectrum, y, noise, times, self._steps_between, rngs)
+    def trajectories(
+        self, times: Array, responses: Array, rngs: Sequence[np.random.Generator]
+    ) -> Array:
+        spectrum = self.design.spectrum
+        return diffuse(spectrum, times, responses, rngs, self._steps_between, self._scheme)
+
+    def _scheme(self, lengths: Array) -> tuple[Array, Array]:
+        """Integrate the drift exactly, with the noise of an independent noisy half step.
+
+        That makes second moments accurate to second order in the step.
+        """
+        s = self.design.spectrum.eigenvalues
+        pulls = -np.expm1(-np.multiply.outer(lengths, [0.5, 1.0])[..., None] * s)
+        return pulls, np.sqrt(self.step * self.batch_factor * pulls * (2 - pulls) / (2 * s))
 
     def sampling_steps(self, times: Array) -> Array:
         scales = np.log1p(times * self.design.spectrum.eigenvalues[0])

@@ -1,11 +1,10 @@
-"""What every estimator offers its callers, and what it asks of its author."""
+"""What every estimator offers its callers: closed forms where they exist, else Monte Carlo."""
 
-import abc
 import warnings
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from functools import partial
-from typing import Any, ClassVar, Self
+from functools import cached_property, partial
+from typing import Any, TypeVar
 
 import attrs
 import numpy as np
@@ -13,12 +12,17 @@ from numpy.typing import ArrayLike
 
 from sgsim import checks
 from sgsim.checks import Array
-from sgsim.problem import Design, Metric
+from sgsim.families.definition import Definition
+from sgsim.families.monte_carlo import Simulation, Tally
+from sgsim.problem import Metric
 from sgsim.streams import stream
 
-MOST_SAMPLED_STEPS = 1e9
+RISKS = ("bias", "variance", "risk", "algorithmic_variance")
+ERRORS = ("train_error", "test_error")
 # A study gives one warning for all its cells. Unlike a warnings filter, this is safe in threads.
 WARN_IF_UNSTABLE = ContextVar("WARN_IF_UNSTABLE", default=True)
+_SIMULATIONS_KEPT = 8
+_Result = TypeVar("_Result")
 
 
 class UnstableStepWarning(UserWarning):
@@ -26,11 +30,11 @@ class UnstableStepWarning(UserWarning):
 
 
 @attrs.frozen(kw_only=True)
-class Estimator(abc.ABC):
+class Estimator(Definition):
     """A path of coefficients β̂(t) that starts at 0. Subclasses write `trajectory`.
 
     Callers' methods take `t`, a number or a sequence in any order, and return arrays whose leading
-    shape is that of `t`. Authors' methods get `times`: checked, ascending and one-dimensional.
+    shape is that of `t`.
 
     Parameters
     ----------
@@ -39,42 +43,6 @@ class Estimator(abc.ABC):
     runs : int
         The number of Monte Carlo runs, for what has no closed form.
     """
-
-    name: ClassVar[str]
-    #: False promises that `trajectory` ignores `rng`.
-    stochastic: ClassVar[bool] = True
-
-    seed: int = checks.field(0, checks.integer, least=0)
-    runs: int = checks.field(200, checks.integer, least=2)
-    _design: Design | None = attrs.field(init=False, default=None, repr=False)
-
-    def on(self, design: Design) -> Self:
-        """Return a copy that is bound to `design`."""
-        if not isinstance(design, Design):
-            kind = type(design).__name__
-            raise TypeError(f"design must be a sgsim.Design, not {kind}; try sgsim.Design(X)")
-        if not hasattr(self, "name"):
-            raise TypeError(f'{type(self).__name__} needs a class attribute such as name = "mine"')
-        bound = attrs.evolve(self)
-        object.__setattr__(bound, "_design", design)
-        bound.check_design()
-        return bound
-
-    @property
-    def design(self) -> Design:
-        """The design that `on` bound."""
-        if self._design is None:
-            raise ValueError(
-                f"{type(self).__name__} is not bound to a design; call .on(design) first"
-            )
-        return self._design
-
-    @property
-    def parameters(self) -> dict[str, Any]:
-        """The constructor's arguments."""
-        return {f.alias: getattr(self, f.name) for f in attrs.fields(type(self)) if f.init}
-
-    # What callers call.
 
     def path(self, t: ArrayLike) -> Array:
         """Return coefficients fitted to `design.y`, of shape t.shape + (p,); one run if random."""
@@ -87,123 +55,42 @@ class Estimator(abc.ABC):
 
     def bias(self, t: ArrayLike, metric: str = "estimation") -> Array:
         """Return the squared bias, (Eβ̂ - β₀)ᵀ W (Eβ̂ - β₀), averaged over any prior."""
-        return self._at(t, partial(self._bias, self.design.metric(metric)))
+        return self._at(t, partial(self._estimate, "bias", metric))
 
     def variance(self, t: ArrayLike, metric: str = "estimation") -> Array:
         """Return tr(W Cov β̂), over both the noise and the algorithm's randomness."""
-        return self._at(t, partial(self._variance, self.design.metric(metric)))
+        return self._at(t, partial(self._estimate, "variance", metric))
 
     def algorithmic_variance(self, t: ArrayLike, metric: str = "estimation") -> Array:
         """Return E tr(W Cov(β̂ | y)), the part of the variance due to the algorithm alone."""
-        return self._at(t, partial(self._algorithmic_variance, self.design.metric(metric)))
+        return self._at(t, partial(self._estimate, "algorithmic_variance", metric))
 
     def risk(self, t: ArrayLike, metric: str = "estimation") -> Array:
         """Return E (β̂ - β₀)ᵀ W (β̂ - β₀), which is bias + variance."""
-        weight = self.design.metric(metric)
-        return self._at(t, lambda times: self._bias(weight, times) + self._variance(weight, times))
+        return self._at(t, partial(self._estimate, "risk", metric))
 
     def risk_stderr(self, t: ArrayLike, metric: str = "estimation") -> Array:
         """Return the standard error of `risk`, which is 0 where that is exact."""
-        self.design.metric(metric)
-        return self._at(t, np.zeros_like)
+        return self._at(t, partial(self._estimate, "risk", metric, stderr=True))
 
     def train_error(self, t: ArrayLike) -> Array:
         """Return ‖y - Xβ̂‖²/n for `design.y`, in expectation over the algorithm's randomness."""
-        return self._at(t, partial(self._error, self.design.metric("in_sample")))
+        return self._at(t, partial(self._estimate, "train_error", "in_sample"))
 
     def test_error(self, t: ArrayLike) -> Array:
         """Return the same as `train_error`, on the held-out rows."""
-        return self._at(t, partial(self._error, self.design.test_metric()))
+        return self._at(t, partial(self._estimate, "test_error", "in_sample"))
 
-    # What authors write. Only `trajectory` is required.
-
-    @abc.abstractmethod
-    def trajectory(self, times: Array, y: Array, rng: np.random.Generator) -> Array:
-        """Fit `self.design.X` to `y`, and return coefficients of shape (len(times), p)."""
-
-    def trajectories(self, times: Array, y: Array, rngs: Sequence[np.random.Generator]) -> Array:
-        """Return one `trajectory` for each generator. Override it to run them as a batch."""
-        return np.array([self.trajectory(times, y, rng) for rng in rngs], dtype=float)
-
-    def exact_bias(self, times: Array, metric: Metric) -> Array | None:
-        """Return the squared bias, or None if there is no closed form."""
-        return None
-
-    def exact_noise_variance(self, times: Array, metric: Metric) -> Array | None:
-        """Return the variance of E(β̂ | y), or None if there is no closed form."""
-        return None
-
-    def exact_algorithmic_variance(self, times: Array, metric: Metric) -> Array | None:
-        """Return E tr(W Cov(β̂ | y)), or None if there is no closed form."""
-        return None if self.stochastic else np.zeros_like(times)
-
-    def exact_conditional_variance(self, times: Array, metric: Metric) -> Array | None:
-        """Return tr(W Cov(β̂ | y)) for `design.y`, or None if there is no closed form."""
-        return None if self.stochastic else np.zeros_like(times)
-
-    def steps(self, times: Array) -> Array:
-        """Return the number of iterations that reach each time; NaN if it does not iterate."""
-        return np.full(np.shape(times), np.nan)
-
-    def epochs(self, times: Array) -> Array:
-        """Return the number of passes over the rows; NaN if it does not iterate."""
-        return np.full(np.shape(times), np.nan)
-
-    def sampling_steps(self, times: Array) -> Array:
-        """Return about how many steps `trajectory` takes to reach each time."""
-        return self.steps(times)
-
-    def check_design(self) -> None:  # noqa: B027
-        """Raise ValueError if the parameters do not suit `self.design`. `on` calls it."""
-
-    @property
-    def step(self) -> float | None:
-        """The step size in use on this design, or None if there is none."""
-        return None
-
-    @property
-    def max_step_size(self) -> float:
-        """The largest stable step; inf if there is no limit."""
-        return np.inf
-
-    @property
-    def is_stable(self) -> bool:
-        """Whether `step` is below `max_step_size`."""
-        return self.step is None or self.step < self.max_step_size
+    def stderr(self, quantity: str, t: ArrayLike, metric: str = "estimation") -> Array:
+        """Return the standard error of `bias`, `variance` or any other of the methods above."""
+        checks.choice("quantity", quantity, RISKS + ERRORS)
+        return self._at(t, partial(self._estimate, quantity, metric, stderr=True))
 
     @property
     def is_exact(self) -> bool:
         """Whether every risk and error has a closed form, so that nothing is simulated."""
         start, metric = np.zeros(1), self.design.metric("in_sample")
-        forms = (
-            self.exact_bias,
-            self.exact_noise_variance,
-            self.exact_algorithmic_variance,
-            self.exact_conditional_variance,
-            self._error_of_mean,
-        )
-        return all(form(start, metric) is not None for form in forms)
-
-    # The engine.
-
-    def _at(self, t: ArrayLike, compute: Callable[[Array], Array], axis: int = 0) -> Array:
-        """Compute once at each distinct time, in ascending order, and arrange as `t` is."""
-        given = checks.times("t", t)
-        times, order = np.unique(given, return_inverse=True)
-        if self.is_stable:
-            values = compute(checks.frozen(times))
-            if np.isnan(values).any():
-                first = times[np.nonzero(np.isnan(values))[axis].min()]
-                raise ValueError(f"{self.name} has no value at t={first:g}: its formula gives NaN")
-        else:
-            if WARN_IF_UNSTABLE.get():
-                warnings.warn(self.instability, UnstableStepWarning, stacklevel=3)
-            with np.errstate(over="ignore", invalid="ignore"):
-                values = compute(checks.frozen(times))
-            values = np.where(np.isnan(values), np.inf, values)  # overflow, in inf - inf
-        if given.ndim == 1 and np.array_equal(times, given):
-            return values
-        return values.take(order.reshape(given.shape), axis=axis)
+        return not any(self._parts(name, metric, start)[1] for name in ("risk", "train_error"))
 
     @property
     def instability(self) -> str:
@@ -213,53 +100,124 @@ class Estimator(abc.ABC):
             f"the limit with these parameters is {self.max_step_size:.6g}"
         )
 
-    def _sample(self, times: Array, runs: int) -> Array:
+    def _at(self, t: ArrayLike, compute: Callable[[Array], Array], axis: int = 0) -> Array:
+        """Compute once at each distinct time, in ascending order, and arrange as `t` is."""
+        given = checks.times("t", t)
+        times, order = np.unique(given if given.size else 0.0, return_inverse=True)
+        if not self.is_stable and WARN_IF_UNSTABLE.get():
+            warnings.warn(self.instability, UnstableStepWarning, stacklevel=3)
+        values = self._without_nan(compute, checks.frozen(times), axis)
+        if given.ndim == 1 and np.array_equal(times, given):
+            return values
+        return values.take(order.ravel()[: given.size].reshape(given.shape), axis=axis)
+
+    def _without_nan(self, compute: Callable[[Array], Array], times: Array, axis: int) -> Array:
+        """Return `compute(times)`. A NaN becomes inf if overflow made it, and else is an error."""
+        overflows: list[object] = []
+        with np.errstate(over="call", invalid="ignore", call=lambda *why: overflows.append(why)):
+            values = compute(times)
+        if not (missing := np.isnan(values)).any():
+            return values
+        if self.is_stable and not overflows:
+            first = times[np.nonzero(missing)[axis].min()]
+            raise ValueError(f"{self.name} has no value at t={first:g}: its formula gives NaN")
+        return np.where(missing, np.inf, values)
+
+    def _estimate(self, quantity: str, metric: str, times: Array, stderr: bool = False) -> Array:
         design = self.design
-        shape = (runs, len(times), design.p)
-        if not len(times):
-            return np.empty(shape)
-        self.check_sampling(times)
-        count = runs if self.stochastic else 1
-        rngs = [stream("path", design.seed, self.name, self.seed, run) for run in range(count)]
-        paths = self.trajectories(times, design.y, rngs)
-        if paths.shape != (count, *shape[1:]):
+        weight = design.test_metric() if quantity == "test_error" else design.metric(metric)
+        if stderr and not self._parts(quantity, weight, np.zeros(1))[1]:
+            return np.zeros_like(times)
+        exact, simulated = self._parts(quantity, weight, times)
+        if not simulated:
+            return exact
+        tally = self._errors(times) if quantity in ERRORS else self._risks(times)[metric]
+        return tally.stderr(simulated) if stderr else sum(map(tally.mean, simulated), exact)
+
+    def _parts(self, quantity: str, metric: Metric, times: Array) -> tuple[Array, list[str]]:
+        """Split `quantity` into a part in closed form, and the names of parts to simulate."""
+        exact: Array | None
+        terms: list[str] = []
+        if quantity == "risk":
+            exact, terms = np.zeros_like(times), ["bias", "variance"]
+        elif quantity == "variance":
+            exact, terms = self.exact_noise_variance(times, metric), ["algorithmic_variance"]
+        elif quantity == "bias":
+            exact = self.exact_bias(times, metric)
+        elif quantity == "algorithmic_variance":
+            exact = self.exact_algorithmic_variance(times, metric)
+        elif (exact := self._error_of_mean(times, quantity)) is not None:
+            spread = self.exact_conditional_variance(times, metric)
+            return (exact, [quantity]) if spread is None else (exact + spread, [])
+        if exact is None:
+            return np.zeros_like(times), [quantity]
+        if np.shape(exact) != times.shape:
             raise ValueError(
-                f"{self.name}: trajectory returned shape {paths.shape[1:]}, "
-                f"not (len(times), p) = {shape[1:]}"
+                f"{self.name}: a closed form for {quantity} has shape {np.shape(exact)}, "
+                f"not that of times, {times.shape}"
             )
-        return paths if count == runs else paths.repeat(runs, axis=0)
+        simulated: list[str] = []
+        for term in terms:
+            more, names = self._parts(term, metric, times)
+            exact, simulated = exact + more, simulated + names
+        return exact, simulated
 
-    def check_sampling(self, times: Array) -> None:
-        """Raise ValueError if a run to the last of `times` would not end in reasonable time."""
-        if np.isinf(times[-1]):
-            raise ValueError(f"{self.name} cannot be simulated to t=inf; ask for finite times")
-        if (steps := self.sampling_steps(times)[-1]) > MOST_SAMPLED_STEPS:
-            raise ValueError(
-                f"Simulating {self.name} to t={times[-1]:g} would take {steps:.3g} steps, past the "
-                f"limit of {MOST_SAMPLED_STEPS:.0e}; ask for earlier times, or use a larger step"
-            )
-
-    def _bias(self, metric: Metric, times: Array) -> Array:
-        return self._closed_form("bias", self.exact_bias(times, metric))
-
-    def _variance(self, metric: Metric, times: Array) -> Array:
-        noise = self._closed_form("noise_variance", self.exact_noise_variance(times, metric))
-        return noise + self._algorithmic_variance(metric, times)
-
-    def _algorithmic_variance(self, metric: Metric, times: Array) -> Array:
-        values = self.exact_algorithmic_variance(times, metric)
-        return self._closed_form("algorithmic_variance", values)
-
-    def _error(self, metric: Metric, times: Array) -> Array:
-        spread = self.exact_conditional_variance(times, metric)
-        mean = self._closed_form("error", self._error_of_mean(times, metric))
-        return mean + self._closed_form("conditional_variance", spread)
-
-    def _error_of_mean(self, times: Array, metric: Metric) -> Array | None:
-        """Return the mean squared error of E(β̂ | y), on the rows that `metric` belongs to."""
+    def _mean(self, times: Array) -> Array | None:
+        """Return E(β̂ | y) for `design.y`, if the family knows it."""
         return None
 
-    def _closed_form(self, quantity: str, values: Array | None) -> Array:
-        if values is None:
-            raise NotImplementedError(f"{self.name} has no closed form for its {quantity}")
-        return values
+    def _error_of_mean(self, times: Array, which: str) -> Array | None:
+        """Return the `train_error` or `test_error` of `_mean`."""
+        return None
+
+    def _streams(self, purpose: str, runs: range) -> list[np.random.Generator]:
+        return [stream(purpose, self.design.seed, self.name, self.seed, run) for run in runs]
+
+    def _fit(self, times: Array, responses: Array, rngs: Sequence[np.random.Generator]) -> Array:
+        def checked(times: Array) -> Array:
+            paths = np.asarray(self.trajectories(times, responses, rngs), dtype=float)
+            if paths.shape != (shape := (len(rngs), len(times), self.design.p)):
+                raise ValueError(
+                    f"{self.name}: trajectory returned shape {paths.shape[1:]}, "
+                    f"not (len(times), p) = {shape[1:]}"
+                )
+            return paths
+
+        return self._without_nan(checked, times, axis=1)
+
+    def _sample(self, times: Array, runs: int) -> Array:
+        design, count = self.design, runs if self.stochastic else 1
+        checks.result_size("runs × times × features", runs * len(times) * design.p)
+        self.check_sampling(times)
+        responses = np.broadcast_to(design.y, (count, design.n))
+        paths = self._fit(times, responses, self._streams("path", range(count)))
+        return paths if count == runs else paths.repeat(runs, axis=0)
+
+    def _risks(self, times: Array) -> dict[str, Tally]:
+        def simulate(simulation: Simulation) -> dict[str, Tally]:
+            metrics = map(self.design.metric, self.design.metrics)
+            needed = {name for metric in metrics for name in self._parts("risk", metric, times)[1]}
+            return simulation.risks(second_response=bool(needed & {"bias", "variance"}))
+
+        return self._simulated("risks", times, simulate)
+
+    def _errors(self, times: Array) -> Tally:
+        return self._simulated("errors", times, lambda runs: runs.errors(self._mean(times)))
+
+    @cached_property
+    def _simulations(self) -> dict[tuple[str, bytes], Any]:
+        return {}
+
+    def _simulated(self, kind: str, times: Array, run: Callable[[Simulation], _Result]) -> _Result:
+        """Simulate once for these times, whichever method and metric asks."""
+        kept, key = self._simulations, (kind, times.tobytes())
+        if key not in kept:
+            self.check_sampling(times)
+            fit = partial(self._fit, times)
+            if len(kept) == _SIMULATIONS_KEPT:
+                del kept[next(iter(kept))]
+            kept[key] = run(
+                Simulation(self.design, fit, self._streams, self.runs, len(times), self.stochastic)
+            )
+        result: _Result = kept[key]
+        return result

@@ -3,5 +3,6 @@
 from sgsim.moments.clock import Clock
 from sgsim.moments.modes import AccuracyError
 from sgsim.moments.solver import Moments
+from sgsim.moments.stability import largest_stable_step
 
-__all__ = ["AccuracyError", "Clock", "Moments"]
+__all__ = ["AccuracyError", "Clock", "Moments", "largest_stable_step"]

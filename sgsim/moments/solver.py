@@ -52,7 +52,7 @@ class Moments:
     def max_step_size(self) -> float:
         """The step below which second moments stay bounded; inf if there is no limit."""
         discrete = bool(self._clock.step)
-        return largest_stable_step(self._packing, self._batch_factor, discrete=discrete)
+        return largest_stable_step(self._design, self._batch_factor, discrete=discrete)
 
     @property
     def is_stable(self) -> bool:
@@ -66,10 +66,6 @@ class Moments:
     def conditional_variance(self, t: ArrayLike, metric: Metric) -> Array:
         """Return tr(W C(t)) for the design's own y."""
         return self._variance(t, metric, given=True)
-
-    @cached_property
-    def _packing(self) -> Packing:
-        return Packing(self._design.spectrum)
 
     @cached_property
     def _margin(self) -> float:
@@ -96,7 +92,7 @@ class Moments:
     def _solve(self, metric: Metric, given: bool) -> None:
         design, clock, noise = self._design, self._clock, self._step * self._batch_factor
         size = np.abs(metric.weight).max()
-        basis = Basis(self._packing, clock, noise, metric.weight / size)
+        basis = Basis(Packing(design.spectrum), clock, noise, metric.weight / size)
         # 𝒦 is at least (1 - ε/limit)(s_a + s_b).
         slowest = 2 * self._margin * design.spectrum.eigenvalues[-1]
         modes = find_modes(basis, clock, slowest if self._margin >= _BORDERLINE else None)

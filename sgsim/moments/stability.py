@@ -7,20 +7,29 @@ import numpy as np
 from sgsim.checks import Array
 from sgsim.moments.modes import AccuracyError
 from sgsim.moments.packing import Packing
+from sgsim.problem import Design
 
-_MOST_ITERATIONS = 2000
+_MOST_ITERATIONS = 4000
 
 
-def largest_stable_step(packing: Packing, batch_factor: float, *, discrete: bool) -> float:
-    """Return the ε at which 𝒦 = d ∘ (·) - ε𝒢 stops being positive, where d_ab = s_a + s_b.
+def largest_stable_step(
+    design: Design, batch_factor: float, *, discrete: bool = True, momentum: float = 0.0
+) -> float:
+    """Return the step below which second moments stay bounded; inf if there is no limit.
 
-    With 𝒜(M) = Aᵀ diag(diag(A M Aᵀ)) A/n, 𝒢 is q [𝒜 - S(·)S], and for steps also S(·)S.
+    That is for SGD with heavy-ball `momentum` γ, or if not `discrete` for stochastic gradient flow.
+    It is the ε at which (1 - γ)(s_a + s_b) ∘ (·) - ε𝒢 stops being positive. 𝒢 is the batch noise,
+    q [Aᵀ diag(diag(A (·) Aᵀ)) A/n - S(·)S], plus the elementwise overshoot of a step.
     """
-    s = packing.eigenvalues
+    s = design.spectrum.eigenvalues
     if batch_factor == 0:
-        return float(2 / s[0]) if discrete else np.inf
+        return float(2 * (1 + momentum) / s[0]) if discrete else np.inf
+    packing = Packing(design.spectrum)
     scale = packing.elementwise(s[:, None] + s) ** -0.5
-    diagonal = (discrete - batch_factor) * packing.elementwise(np.outer(s, s)) * scale**2
+    products = packing.elementwise(np.outer(s, s))
+    # From the stationary covariance of two second-order recursions that share their noise.
+    overshoot = (1 - momentum) ** 2 * products - momentum * packing.elementwise(s[:, None] - s) ** 2
+    diagonal = (discrete * overshoot / (1 - momentum**2) - batch_factor * products) * scale**2
 
     def apply(vector: Array) -> Array:
         scaled = (scale * vector)[None]
@@ -32,7 +41,7 @@ def largest_stable_step(packing: Packing, batch_factor: float, *, discrete: bool
     # The top eigenvector is a positive matrix, so it overlaps this start.
     rounding = 1e-13 * batch_factor * s[0]
     top = _top_eigenvalue(apply, packing.pack(np.diag(np.sqrt(s))), rounding)
-    return 1 / top if top > rounding else np.inf
+    return (1 - momentum) / top if top > rounding else np.inf
 
 
 def _top_eigenvalue(apply: Callable[[Array], Array], start: Array, rounding: float) -> float:
@@ -45,7 +54,7 @@ def _top_eigenvalue(apply: Callable[[Array], Array], start: Array, rounding: flo
         diagonal.append(float(product @ vector))
         product -= diagonal[-1] * vector
         length = float(np.linalg.norm(product))
-        if count < 30 or count % 10 == 0 or length <= rounding:
+        if count % (1 + count // 10) == 0 or length <= rounding:
             values, vectors = np.linalg.eigh(np.diag(diagonal) + np.diag(lengths[1:], -1))
             if length * abs(vectors[-1, -1]) <= 1e-9 * values[-1] + rounding:
                 return float(values[-1])

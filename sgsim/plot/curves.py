@@ -22,7 +22,7 @@ def risk(results: xr.Dataset, *, metric: str = "estimation", ax: Axes | None = N
     """Draw risk against time, with a 95% band wherever it is not exact."""
     label = _axis_label(analysis.variable(results, "risk"), metric)
     series = split(one_metric(results, metric), "risk")
-    return _draw(ax, series, {"risk": None}, label, band=("risk", "risk_stderr"))
+    return _draw(ax, series, {"risk": None}, label)
 
 
 def bias_variance(
@@ -39,10 +39,13 @@ def ratio(
 ) -> Axes:
     """Draw each risk divided by that of the estimator `to` at the same time."""
     ratios = analysis.risk_ratio(results, to=to)
-    errors = ratios * results["risk_stderr"] / results["risk"]
-    series = split(one_metric(results.assign(ratio=ratios, stderr=errors), metric), "ratio")
+    relative = results["risk_stderr"] / results["risk"]
+    # Estimators' runs are independent, so relative errors add in squares.
+    of_reference = analysis.of_estimator(relative, results, to)
+    errors = (ratios * np.hypot(relative, of_reference)).where(ratios != 1, 0)
+    series = split(one_metric(results.assign(ratio=ratios, ratio_stderr=errors), metric), "ratio")
     label = _axis_label(ratios, metric)
-    return _draw(ax, series, {"ratio": None}, label, band=("ratio", "stderr"))
+    return _draw(ax, series, {"ratio": None}, label)
 
 
 def error(results: xr.Dataset, *, ax: Axes | None = None) -> Axes:
@@ -106,7 +109,6 @@ def _draw(
     series: list[Series],
     parts: dict[str, Any],
     label: str,
-    band: tuple[str, str] | None = None,
 ) -> Axes:
     """Draw the variables `parts` on log axes, each with its own dashes unless those are None."""
     low, high = _limits(series, list(parts))
@@ -125,10 +127,11 @@ def _draw(
         ]
         lines[0].set_label(one.label)
         entries.append((one.label, lines[0]))
-        if band and (one[band[1]] > 0).any():
-            centre, half = visible(one[band[0]]), 1.96 * np.minimum(one[band[1]], high * 1e3)
-            lower = np.maximum(centre - half, low * 1e-3)
-            ax.fill_between(one.times, lower, centre + half, color=look["color"], alpha=0.2, lw=0)
+        for name in parts:
+            if f"{name}_stderr" in one.data and (one[f"{name}_stderr"] > 0).any():
+                half = 1.96 * np.minimum(one[f"{name}_stderr"], high * 1e3)
+                edges = np.clip([one[name] - half, one[name] + half], low * 1e-3, high * 1e3)
+                ax.fill_between(one.times, *edges, color=look["color"], alpha=0.2, linewidth=0)
     if len(parts) > 1:
         names = {name: name.replace("_", " ") for name in parts} | {"bias": "squared bias"}
         entries += [(names[k], Line2D([], [], color="0.4", linestyle=v)) for k, v in parts.items()]

@@ -1,5 +1,6 @@
 """The weight W of a risk E (β̂ - β₀)ᵀ W (β̂ - β₀), with no p×p matrix that the user did not give."""
 
+from functools import cached_property
 from typing import Protocol
 
 import attrs
@@ -58,8 +59,15 @@ class Gram:
 
     X: Array
 
+    @cached_property
+    def factor(self) -> Array:
+        """F with FᵀF = W, and no more rows than columns."""
+        n, p = self.X.shape
+        factor: Array = np.asarray(np.linalg.qr(self.X, mode="r") if n > p else self.X) / np.sqrt(n)
+        return factor
+
     def apply(self, vectors: Array) -> Array:
-        return (vectors @ self.X.T) @ self.X / len(self.X)
+        return (vectors @ self.factor.T) @ self.factor
 
     def trace(self) -> float:
         return float(np.vdot(self.X, self.X)) / len(self.X)

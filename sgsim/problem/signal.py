@@ -49,14 +49,13 @@ class Signal:
             beta, noise = fit_prior(spectrum, y, n - centred, beta, noise)
         return cls(beta, noise, *fitted)
 
-    def draw(self, X: Array, rng: np.random.Generator) -> Array:
-        """Draw one response, after drawing β₀ if it has a prior."""
+    def draw(self, X: Array, rng: np.random.Generator, count: int) -> tuple[Array, Array]:
+        """Return β₀, drawn if it has a prior, and `count` responses to it."""
         n, p = X.shape
         beta = self.beta
         if isinstance(beta, Prior):
             beta = np.sqrt(beta.strength / p) * rng.standard_normal(p)
-        response: Array = X @ beta + np.sqrt(self.noise_variance) * rng.standard_normal(n)
-        return response
+        return beta, X @ beta + np.sqrt(self.noise_variance) * rng.standard_normal((count, n))
 
     def __str__(self) -> str:
         if isinstance(self.beta, Prior):

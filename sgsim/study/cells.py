@@ -7,8 +7,9 @@ from typing import Any
 import attrs
 import numpy as np
 
+from sgsim import progress
 from sgsim.checks import Array
-from sgsim.families.base import WARN_IF_UNSTABLE, Estimator
+from sgsim.families.base import ERRORS, RISKS, WARN_IF_UNSTABLE, Estimator
 from sgsim.problem import Design
 
 
@@ -54,6 +55,11 @@ class Outcome:
     message: str = ""
     traceback: str = ""
 
+    def get(self, name: str) -> Array | float:
+        """Return a variable: NaN if the cell lacks it, but 0 for the error of an exact value."""
+        exact = name.endswith("_stderr") and name.removesuffix("_stderr") in self.values
+        return self.values.get(name, 0.0 if exact else np.nan)
+
 
 def compute(cell: Cell, request: Request) -> Outcome:
     """Compute one cell, from nothing but its arguments. An error marks it as failed."""
@@ -71,23 +77,28 @@ def compute(cell: Cell, request: Request) -> Outcome:
 
 
 def _values(estimator: Estimator, request: Request) -> dict[str, Array]:
-    times = request.times
-    values = {
-        method.__name__: np.array([method(times, metric) for metric in request.metrics])
-        for method in (
-            estimator.bias,
-            estimator.variance,
-            estimator.algorithmic_variance,
-            estimator.risk_stderr,
-        )
-    }
-    with np.errstate(over="ignore"):
-        values["risk"] = values["bias"] + values["variance"]
-    values["train_error"] = estimator.train_error(times)
-    if estimator.design.y_test is not None:
-        values["test_error"] = estimator.test_error(times)
+    times, metrics, exact = request.times, request.metrics, estimator.is_exact
+    errors = ERRORS if estimator.design.y_test is not None else ERRORS[:1]
+    # The shares of the work, counted in runs: risks take about three times as many as errors.
+    work = np.cumsum(
+        [0, 1, 1, request.paths] if exact else [0, 3, 1, request.paths / estimator.runs]
+    )
+    marks = work / work[-1]
+    values = {}
+    with progress.share(*marks[:2]):
+        for name in RISKS:
+            values[name] = np.array([getattr(estimator, name)(times, key) for key in metrics])
+    with progress.share(*marks[1:3]):
+        for name in errors:
+            values[name] = getattr(estimator, name)(times)
+    if not exact:
+        for name in RISKS:
+            values[f"{name}_stderr"] = np.array([estimator.stderr(name, times, k) for k in metrics])
+        for name in errors:
+            values[f"{name}_stderr"] = estimator.stderr(name, times)
     for name, counts in (("steps", estimator.steps(times)), ("epochs", estimator.epochs(times))):
         values[name] = np.broadcast_to(np.asarray(counts, dtype=float), times.shape)
     if request.paths:
-        values["path"] = estimator.sample(times, request.paths)
+        with progress.share(*marks[2:]):
+            values["path"] = estimator.sample(times, request.paths)
     return values

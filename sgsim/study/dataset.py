@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from sgsim.families.base import ERRORS, RISKS
 from sgsim.problem import Design
 from sgsim.study.cells import Cell, Outcome, Request
 from sgsim.study.sweep import Axis, labels
@@ -25,12 +26,15 @@ _VARIABLES = {
     "variance": (_BY_METRIC, "variance"),
     "risk": (_BY_METRIC, "risk"),
     "algorithmic_variance": (_BY_METRIC, "algorithmic variance"),
-    "risk_stderr": (_BY_METRIC, "standard error of the risk"),
     "train_error": (_BY_TIME, "expected mean squared error on the training rows"),
     "test_error": (_BY_TIME, "expected mean squared error on the held-out rows"),
     "steps": (_BY_TIME, "number of steps"),
     "epochs": (_BY_TIME, "number of passes over the training rows"),
     "path": (("run", "time", "feature"), "coefficient"),
+}
+_VARIABLES |= {
+    f"{name}_stderr": (_VARIABLES[name][0], f"standard error of the {name.replace('_', ' ')}")
+    for name in RISKS + ERRORS
 }
 _TEXTS = {
     "status": "ok, unstable or failed",
@@ -63,17 +67,19 @@ def assemble(
     outer = ("design",) * layout.several + tuple(a.dimension for a in layout.axes) + ("estimator",)
     index = layout.index if layout.several else layout.index[0]
     coordinates = _coordinates(layout, request)
-    absent = {"path": not request.paths, "test_error": all(d.y_test is None for d in designs)}
+    present = {*RISKS, "risk_stderr", "train_error", "steps", "epochs"}
+    present |= {name for outcome in outcomes for name in outcome.values}
+    present |= {"path"} if request.paths else set()
+    present |= {"test_error"} if any(design.y_test is not None for design in designs) else set()
     model_based = "model-based " if any(design.fitted for design in designs) else ""
     variables: dict[str, Any] = {}
     for name, (inner, long_name) in _VARIABLES.items():
-        if absent.get(name):
-            continue
-        values = np.full(index.shape + tuple(len(coordinates[d][1]) for d in inner), np.nan)
-        for place, cell in np.ndenumerate(index):
-            values[place] = outcomes[int(cell)].values.get(name, np.nan)
-        prefix = model_based if inner == _BY_METRIC and name != "risk_stderr" else ""
-        variables[name] = (outer + inner, values, {"long_name": prefix + long_name})
+        if name in present:
+            values = np.empty(index.shape + tuple(len(coordinates[d][1]) for d in inner))
+            for place, cell in np.ndenumerate(index):
+                values[place] = outcomes[int(cell)].get(name)
+            prefix = model_based if name in RISKS else ""
+            variables[name] = (outer + inner, values, {"long_name": prefix + long_name})
     texts = {
         "status": [outcome.status for outcome in outcomes],
         "message": [outcome.message for outcome in outcomes],

@@ -1,0 +1,27 @@
+"""The flow of Nesterov's accelerated gradient method."""
+
+import attrs
+import numpy as np
+
+import sgsim
+from sgsim import Array
+from sgsim_estimators._final import final
+
+
+@final
+@attrs.frozen(kw_only=True)
+class NesterovFlow(sgsim.SpectralEstimator):
+    """Nesterov's accelerated method with infinitely small steps.
+
+    β″ + (3/τ) β′ = Xᵀ(y - Xβ)/n, at τ = √(8t), so that its filter starts as st does.
+    """
+
+    name = "nesterov_flow"
+
+    def filter(self, s: Array, t: Array) -> Array:
+        from scipy.special import j1
+
+        z = np.minimum(s * t, 1e100)  # J₁(x)/x has long vanished there, but is NaN at inf
+        x = np.sqrt(8 * z)
+        # For small z the closed form cancels, and its series does not.
+        return np.where(z < 1e-3, z * (1 - z / 3 * (1 - z / 6 * (1 - z / 10))), 1 - 2 * j1(x) / x)

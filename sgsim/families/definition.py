@@ -1,0 +1,126 @@
+"""What an estimator's author writes."""
+
+import abc
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
+
+import attrs
+import numpy as np
+
+from sgsim import checks
+from sgsim.checks import Array
+from sgsim.problem import Design, Metric
+
+MOST_SAMPLED_STEPS = 1e9
+
+
+@attrs.frozen(kw_only=True)
+class Definition(abc.ABC):
+    """The methods that define an estimator. Only `trajectory` is required.
+
+    `times` arrives checked, ascending and one-dimensional.
+    """
+
+    name: ClassVar[str]
+    #: False promises that `trajectory` ignores `rng`, which saves runs.
+    stochastic: ClassVar[bool] = True
+
+    seed: int = checks.field(0, checks.integer, least=0)
+    runs: int = checks.field(200, checks.integer, least=2)
+    _design: Design | None = attrs.field(init=False, default=None, repr=False)
+
+    def on(self, design: Design) -> Self:
+        """Return a copy that is bound to `design`."""
+        if not isinstance(design, Design):
+            kind = type(design).__name__
+            raise TypeError(f"design must be a sgsim.Design, not {kind}; try sgsim.Design(X)")
+        if not hasattr(self, "name"):
+            raise TypeError(f'{type(self).__name__} needs a class attribute such as name = "mine"')
+        bound = attrs.evolve(self)
+        object.__setattr__(bound, "_design", design)
+        bound.check_design()
+        return bound
+
+    @property
+    def design(self) -> Design:
+        """The design that `on` bound."""
+        if self._design is None:
+            raise ValueError(
+                f"{type(self).__name__} is not bound to a design; call .on(design) first"
+            )
+        return self._design
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The constructor's arguments."""
+        return {f.alias: getattr(self, f.name) for f in attrs.fields(type(self)) if f.init}
+
+    @abc.abstractmethod
+    def trajectory(self, times: Array, y: Array, rng: np.random.Generator) -> Array:
+        """Fit `self.design.X` to `y`, and return coefficients of shape (len(times), p)."""
+
+    def trajectories(
+        self, times: Array, responses: Array, rngs: Sequence[np.random.Generator]
+    ) -> Array:
+        """Return a `trajectory` for each row of `responses`. Override it to run them as a batch."""
+        pairs = zip(responses, rngs, strict=True)
+        return np.array([self.trajectory(times, y.copy(), rng) for y, rng in pairs], dtype=float)
+
+    def exact_bias(self, times: Array, metric: Metric) -> Array | None:
+        """Return the squared bias, or None to simulate it."""
+        return None
+
+    def exact_noise_variance(self, times: Array, metric: Metric) -> Array | None:
+        """Return the variance of E(β̂ | y), or None to simulate it."""
+        return None
+
+    def exact_algorithmic_variance(self, times: Array, metric: Metric) -> Array | None:
+        """Return E tr(W Cov(β̂ | y)), or None to simulate it."""
+        return None if self.stochastic else np.zeros_like(times)
+
+    def exact_conditional_variance(self, times: Array, metric: Metric) -> Array | None:
+        """Return tr(W Cov(β̂ | y)) for `design.y`, or None to simulate train and test error."""
+        return None if self.stochastic else np.zeros_like(times)
+
+    def steps(self, times: Array) -> Array:
+        """Return the number of iterations that reach each time; NaN if it does not iterate."""
+        return np.full(np.shape(times), np.nan)
+
+    def epochs(self, times: Array) -> Array:
+        """Return the number of passes over the rows; NaN if it does not iterate."""
+        return np.full(np.shape(times), np.nan)
+
+    def sampling_steps(self, times: Array) -> Array:
+        """Return about how many steps `trajectory` takes to reach each time."""
+        return self.steps(times)
+
+    def check_design(self) -> None:  # noqa: B027
+        """Raise ValueError if the parameters do not suit `self.design`. `on` calls it."""
+
+    def check_sampling(self, times: Array) -> None:
+        """Raise ValueError if a run to the last of `times` would not end in reasonable time."""
+        if np.isinf(times[-1]):
+            raise ValueError(f"{self.name} cannot be simulated to t=inf; ask for finite times")
+        if (steps := self.sampling_steps(times[-1:])[0]) > MOST_SAMPLED_STEPS:
+            raise ValueError(
+                f"Simulating {self.name} to t={times[-1]:g} would take {steps:.3g} steps, past the "
+                f"limit of {MOST_SAMPLED_STEPS:.0e}; ask for earlier times, or use a larger step"
+            )
+
+    @property
+    def step(self) -> float | None:
+        """The step size in use on this design: by default the parameter `step_size`, if any."""
+        parameters = self.parameters
+        return (
+            parameters["step_size"] or self.design.safe_step if "step_size" in parameters else None
+        )
+
+    @property
+    def max_step_size(self) -> float:
+        """The largest stable step; inf if there is no limit."""
+        return np.inf
+
+    @property
+    def is_stable(self) -> bool:
+        """Whether `step` is below `max_step_size`."""
+        return self.step is None or self.step < self.max_step_size

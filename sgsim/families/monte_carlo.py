@@ -1,0 +1,117 @@
+"""Unbiased estimates, with standard errors, of what has no closed form."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeAlias
+
+import attrs
+import numpy as np
+
+from sgsim import progress
+from sgsim.checks import Array
+from sgsim.problem import Design, Metric
+
+#: Fits one response for each generator, and returns shape (runs, times, p).
+Fit: TypeAlias = Callable[[Array, Sequence[np.random.Generator]], Array]
+#: Returns the generators of some runs, for a purpose.
+Streams: TypeAlias = Callable[[str, range], list[np.random.Generator]]
+
+_MOST_RUNS_AT_ONCE, _MOST_NUMBERS_AT_ONCE = 32, 1 << 21
+
+
+class Tally:
+    """The mean and covariance of a few quantities at each time, gathered block by block."""
+
+    def __init__(self) -> None:
+        self._names: list[str] = []
+        self._count = 0
+        self._mean = self._scatter = np.zeros(())
+
+    def add(self, samples: dict[str, Array]) -> None:
+        """Take in samples of shape (runs, times)."""
+        self._names = list(samples)
+        block = np.stack(list(samples.values()), axis=-1)
+        mean, total = block.mean(axis=0), self._count + len(block)
+        move = mean - self._mean
+        between = self._count * len(block) / total * move[:, :, None] * move[:, None, :]
+        within = np.einsum("rti,rtj->tij", block - mean, block - mean)
+        self._scatter = self._scatter + between + within
+        self._mean, self._count = self._mean + move * len(block) / total, total
+
+    def mean(self, name: str) -> Array:
+        return _overflowed(self._mean[:, self._names.index(name)])
+
+    def stderr(self, names: Sequence[str]) -> Array:
+        """Return the standard error of the sum of the named means."""
+        at = [self._names.index(name) for name in names]
+        scatter = np.maximum(self._scatter[:, at][:, :, at].sum(axis=(1, 2)), 0)
+        return _overflowed(np.sqrt(scatter / max(self._count * (self._count - 1), 1)))
+
+
+def _overflowed(values: Array) -> Array:
+    """Paths hold no NaN, so here one can only come of inf - inf."""
+    return np.where(np.isfinite(values), values, np.inf)
+
+
+@attrs.frozen(eq=False)
+class Simulation:
+    """An estimator's runs at some times. `stochastic` says whether `fit` uses its generators."""
+
+    design: Design
+    fit: Fit
+    streams: Streams
+    runs: int
+    times: int
+    stochastic: bool
+
+    def risks(self, *, second_response: bool) -> dict[str, Tally]:
+        """Return, by metric, tallies of the algorithmic variance and perhaps bias and variance.
+
+        Each run draws β₀ and responses y₁, y₂, and fits β̂₁, β̂₂, and β̂₁′ on y₁ again. Then
+        (β̂₁ - β₀)ᵀW(β̂₂ - β₀), ½‖β̂₁ - β̂₂‖² and ½‖β̂₁ - β̂₁′‖² are unbiased, as the square of a
+        sample mean would not be.
+        """
+        metrics = {name: self.design.metric(name) for name in self.design.metrics}
+        tallies = {name: Tally() for name in metrics}
+        for block in self._blocks(self.runs):
+            draws = [self.design.draw(rng, 2) for rng in self.streams("responses", block)]
+            signals, responses = map(np.array, zip(*draws, strict=True))
+            first = self.fit(responses[:, 0], self.streams("first fit", block))
+            pairs = {}
+            if self.stochastic:
+                gap = first - self.fit(responses[:, 0], self.streams("refit", block))
+                pairs["algorithmic_variance"] = gap, gap / 2
+            if second_response:
+                second = self.fit(responses[:, 1], self.streams("second fit", block))
+                pairs["bias"] = first - signals[:, None], second - signals[:, None]
+                pairs["variance"] = first - second, (first - second) / 2
+            for name, metric in metrics.items():
+                tallies[name].add({key: _inner(metric, *pair) for key, pair in pairs.items()})
+        return tallies
+
+    def errors(self, mean: Array | None) -> Tally:
+        """Return a tally of train and test error on `design.y`, less those of a known `mean`."""
+        design, tally = self.design, Tally()
+        metrics = {"train_error": design.metric("in_sample")}
+        if design.y_test is not None:
+            metrics["test_error"] = design.test_metric()
+        for block in self._blocks(self.runs if self.stochastic else 1):
+            responses = np.broadcast_to(design.y, (len(block), design.n))
+            paths = self.fit(responses, self.streams("path", block))
+            if mean is None:
+                tally.add({k: design.squared_error(paths, test=k == "test_error") for k in metrics})
+            else:
+                gap = paths - mean
+                tally.add({name: _inner(metric, gap, gap) for name, metric in metrics.items()})
+        return tally
+
+    def _blocks(self, runs: int) -> Iterator[range]:
+        fitting = _MOST_NUMBERS_AT_ONCE // (self.times * self.design.p + self.design.n)
+        size = min(max(fitting, 2), _MOST_RUNS_AT_ONCE)
+        for start in progress.track(range(0, runs, size)):
+            yield range(start, min(start + size, runs))
+
+
+def _inner(metric: Metric, left: Array, right: Array) -> Array:
+    weighted = metric.apply(left.reshape(-1, left.shape[-1])).reshape(left.shape)
+    products: Array = np.einsum("rtp,rtp->rt", weighted, right)
+    return products
