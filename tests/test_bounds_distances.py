@@ -85,6 +85,23 @@ def test_distance_to_ridge_takes_any_filter_and_refuses_the_rest():
         bounds.distance_to_ridge(SGD(), 1)
 
 
+@attrs.frozen(kw_only=True)
+class Jittered(sgsim.StochasticEstimator):
+    name = "jittered"
+
+    def filter(self, s, t):
+        return Ridge().filter(s, t)
+
+    def trajectory(self, times, y, rng):
+        return Ridge().on(self.design).trajectory(times, y, rng) + rng.normal(size=self.design.p)
+
+
+def test_distance_to_ridge_says_when_a_part_is_simulated():
+    with pytest.warns(UserWarning, match="Monte Carlo estimate from 400 runs"):
+        found = bounds.distance_to_ridge(Jittered(runs=400).on(SMALL), 1)
+    assert abs(found - 2) < 4 * 2 / np.sqrt(400)  # a χ² with two degrees of freedom
+
+
 def coupled_euler(design, noise, stop, steps, runs):
     """Step both processes with one Brownian motion. Return their gaps, and the bound's integral."""
     X, y, n, h = design.X, design.y, design.n, stop / steps
