@@ -1,0 +1,123 @@
+"""Estimators that have only a trajectory, against the exact ones that they copy."""
+
+import tracemalloc
+
+import attrs
+import numpy as np
+import pytest
+
+import sgsim
+from sgsim.estimators import SGD, Ridge
+
+TIMES = np.array([0.1, 0.5, 1.5])
+RISKS = ["bias", "variance", "algorithmic_variance", "risk"]
+CALLS = []
+
+
+@attrs.frozen(kw_only=True)
+class PlainRidge(sgsim.Estimator):
+    name = "plain_ridge"
+
+    def trajectory(self, times, y, rng):
+        CALLS.append(1)
+        X, n, p = self.design.X, self.design.n, self.design.p
+        t = times[:, None, None]
+        return np.linalg.solve(t * X.T @ X + n * np.eye(p), t * (X.T @ y)[:, None])[..., 0]
+
+
+@attrs.frozen(kw_only=True)
+class PlainSGD(sgsim.Estimator):
+    name = "plain_sgd"
+    step_size: float = 0.1
+
+    def trajectory(self, times, y, rng):
+        X, counts = self.design.X, np.rint(times / self.step_size).astype(int)
+        iterates = [np.zeros(self.design.p)]
+        for rows in rng.integers(len(X), size=(counts[-1], 3)):
+            beta = iterates[-1]
+            iterates.append(beta + self.step_size / 3 * (y[rows] - X[rows] @ beta) @ X[rows])
+        return np.array(iterates)[counts]
+
+
+@attrs.frozen(kw_only=True)
+class FilteredSGD(PlainSGD, sgsim.StochasticEstimator):
+    name = "filtered_sgd"
+
+    def filter(self, s, t):
+        return 1 - (1 - self.step_size * s) ** np.rint(t / self.step_size)
+
+
+@pytest.fixture(scope="module")
+def centred(tall):
+    return sgsim.Design.from_data(tall.X[:9], tall.y[:9])
+
+
+@pytest.mark.parametrize("shape", ["tall", "wide", "centred"])
+@pytest.mark.parametrize("cls", [PlainRidge, PlainSGD, FilteredSGD])
+def test_simulation_reproduces_the_exact_values(cls, shape, request):
+    design = request.getfixturevalue(shape)
+    copy = cls(runs=1000).on(design)
+    exact = (Ridge() if cls is PlainRidge else SGD(step_size=0.1, batch_size=3)).on(design)
+    asked = [(name, [metric]) for name in RISKS for metric in design.metrics]
+    asked += [("train_error", [])] + [("test_error", [])] * (shape == "tall")
+    for name, metric in asked:
+        expected = getattr(exact, name)(TIMES, *metric)
+        error = copy.stderr(name, TIMES, *metric)
+        assert (np.abs(getattr(copy, name)(TIMES, *metric) - expected) <= 4.5 * error + 1e-12).all()
+    assert (copy.risk_stderr(TIMES) > 0).all()
+    assert (copy.risk_stderr(TIMES) < 0.05 * exact.risk(TIMES)).all()
+    assert not exact.risk_stderr(TIMES).any()
+    assert copy.stderr("bias", TIMES).any() == (cls is not FilteredSGD)
+    np.testing.assert_allclose(copy.risk(TIMES), copy.bias(TIMES) + copy.variance(TIMES))
+
+
+@pytest.mark.parametrize("cls", [PlainRidge, FilteredSGD])
+def test_intervals_cover_the_exact_risk_about_95_percent_of_the_time(cls, wide):
+    exact = (Ridge() if cls is PlainRidge else SGD(step_size=0.1, batch_size=3)).on(wide).risk(0.3)
+    copies = [cls(seed=seed, runs=100).on(wide) for seed in range(200)]
+    covered = [abs(copy.risk(0.3) - exact) < 1.96 * copy.risk_stderr(0.3) for copy in copies]
+    assert np.mean(covered) == pytest.approx(0.95, abs=3 * np.sqrt(0.95 * 0.05 / 200))
+
+
+def test_one_set_of_runs_serves_every_metric_and_method(tall, monkeypatch):
+    copy = PlainRidge(runs=10).on(tall)
+    monkeypatch.delattr(np.linalg, "svd")
+    CALLS.clear()
+    for name in [*RISKS, "risk_stderr"]:
+        for metric in tall.metrics:
+            getattr(copy, name)(TIMES[::-1], metric)
+    assert len(CALLS) == 30
+
+
+def test_memory_does_not_grow_with_the_runs():
+    design, times, peaks = sgsim.Design.synthetic(10, 40), np.linspace(0, 1, 50), []
+    for runs in (100, 1000):
+        tracemalloc.start()
+        PlainSGD(runs=runs).on(design).risk(times)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.2 * peaks[0]
+
+
+def test_a_plain_loop_that_overflows_gives_inf(tall):
+    estimator = PlainSGD(step_size=1e3, runs=4).on(tall)
+    assert estimator.risk([0, 3e5])[1] == estimator.train_error(3e5) == np.inf
+
+
+def test_faults_in_a_trajectory_are_named(tall):
+    @attrs.frozen(kw_only=True)
+    class Faulty(sgsim.Estimator):
+        name = "faulty"
+        width: int
+
+        def trajectory(self, times, y, rng):
+            y[:] = 0
+            return np.full((len(times), self.width), np.nan)
+
+    with pytest.raises(ValueError, match=r"shape \(1, 4\), not .* \(1, 5\)"):
+        Faulty(width=4).on(tall).risk(1)
+    with pytest.raises(ValueError, match="faulty has no value at t=1"):
+        Faulty(width=5).on(tall).risk(1)
+    with pytest.raises(ValueError, match="cannot be simulated to t=inf"):
+        PlainSGD().on(tall).risk(np.inf)
+    assert tall.y.any()
