@@ -14,6 +14,10 @@ Array: TypeAlias = NDArray[np.float64]
 MOST_NUMBERS = 10**9
 
 
+class LimitError(ValueError):
+    """The job is past one of sgsim's stated limits."""
+
+
 def floats(name: str, value: ArrayLike) -> Array:
     """Return a float64 copy of `value`, in C order."""
     if np.ma.is_masked(value):
@@ -124,7 +128,9 @@ def choice(kind: str, value: Any, valid: Iterable[str]) -> str:
     valid = list(valid)
     if isinstance(value, str) and value in valid:
         return str(value)
-    nearest = difflib.get_close_matches(str(value).lower(), valid, n=1, cutoff=0.4)
+    typed = str(value).lower()
+    nearest = [name for name in valid if sorted(name) == sorted(typed)]  # swapped letters
+    nearest += difflib.get_close_matches(typed, valid, n=1, cutoff=0.4)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     raise ValueError(f"Unknown {kind}: {value!r}.{hint} Valid: {', '.join(valid) or 'none'}.")
 
@@ -132,7 +138,7 @@ def choice(kind: str, value: Any, valid: Iterable[str]) -> str:
 def result_size(what: str, count: int) -> None:
     """Refuse a result of more than `MOST_NUMBERS` numbers, before it is allocated."""
     if count > MOST_NUMBERS:
-        raise ValueError(
+        raise LimitError(
             f"The result would hold {count:.3g} numbers ({count * 8e-9:.3g} GB), past the limit "
             f"of {MOST_NUMBERS:.0e}; reduce {what}"
         )

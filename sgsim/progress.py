@@ -6,11 +6,11 @@ from contextvars import ContextVar
 from typing import TypeVar
 
 _Item = TypeVar("_Item")
-_WATCHER: ContextVar[Callable[[float], None] | None] = ContextVar("watcher", default=None)
+_WATCHER: ContextVar[Callable[[float], object] | None] = ContextVar("watcher", default=None)
 
 
 @contextmanager
-def watched(watcher: Callable[[float], None] | None) -> Iterator[None]:
+def watched(watcher: Callable[[float], object] | None) -> Iterator[None]:
     """Tell `watcher` the fraction that is done, as the enclosed work reports it."""
     previous = _WATCHER.get()
     _WATCHER.set(watcher)

@@ -33,6 +33,9 @@ class AdditiveNoise(MiniBatch):
     def exact_conditional_variance(self, times: Array, metric: sgsim.Metric) -> Array:
         return self.exact_algorithmic_variance(times, metric)
 
+    def sampling_steps(self, times: Array) -> Array:
+        return np.ones_like(times)
+
     def trajectories(
         self, times: Array, responses: Array, rngs: Sequence[np.random.Generator]
     ) -> Array:

@@ -13,7 +13,7 @@ from sgsim_estimators._final import final
 
 # The sampler's step is at most these fractions of the time so far, of the time to the next
 # output, and of the time in which the noise feeds back on itself.
-_OF_ELAPSED, _OF_REMAINING, _OF_FEEDBACK = 0.05, 0.2, 0.1
+_OF_ELAPSED, _OF_REMAINING, _OF_FEEDBACK = 0.1, 0.2, 0.2
 
 
 @final

@@ -48,7 +48,7 @@ def distance_to_constant_covariance(
         )
     if not flow.is_stable:
         raise ValueError(f"Lemma 3's simulation needs a stable step, but {flow.instability}")
-    flow.check_sampling(t)
+    flow.check_sampling(t, runs)
 
     s = design.spectrum.eigenvalues
     nodes = np.union1d(t, np.expm1(np.arange(0, np.log1p(t[-1] * s[0]), _SPACING)) / s[0])

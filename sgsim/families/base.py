@@ -188,7 +188,7 @@ class Estimator(Definition):
     def _sample(self, times: Array, runs: int) -> Array:
         design, count = self.design, runs if self.stochastic else 1
         checks.result_size("runs × times × features", runs * len(times) * design.p)
-        self.check_sampling(times)
+        self.check_sampling(times, count)
         responses = np.broadcast_to(design.y, (count, design.n))
         paths = self._fit(times, responses, self._streams("path", range(count)))
         return paths if count == runs else paths.repeat(runs, axis=0)
@@ -212,7 +212,7 @@ class Estimator(Definition):
         """Simulate once for these times, whichever method and metric asks."""
         kept, key = self._simulations, (kind, times.tobytes())
         if key not in kept:
-            self.check_sampling(times)
+            self.check_sampling(times, self.runs)
             fit = partial(self._fit, times)
             if len(kept) == _SIMULATIONS_KEPT:
                 del kept[next(iter(kept))]

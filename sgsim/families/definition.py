@@ -7,11 +7,11 @@ from typing import Any, ClassVar, Self
 import attrs
 import numpy as np
 
-from sgsim import checks
+from sgsim import checks, progress
 from sgsim.checks import Array
 from sgsim.problem import Design, Metric
 
-MOST_SAMPLED_STEPS = 1e9
+MOST_STEPS_A_RUN, MOST_STEPS_IN_ALL = 1e9, 2e10
 
 
 @attrs.frozen(kw_only=True)
@@ -63,7 +63,7 @@ class Definition(abc.ABC):
         self, times: Array, responses: Array, rngs: Sequence[np.random.Generator]
     ) -> Array:
         """Return a `trajectory` for each row of `responses`. Override it to run them as a batch."""
-        pairs = zip(responses, rngs, strict=True)
+        pairs = zip(responses, progress.track(rngs), strict=True)
         return np.array([self.trajectory(times, y.copy(), rng) for y, rng in pairs], dtype=float)
 
     def exact_bias(self, times: Array, metric: Metric) -> Array | None:
@@ -91,20 +91,23 @@ class Definition(abc.ABC):
         return np.full(np.shape(times), np.nan)
 
     def sampling_steps(self, times: Array) -> Array:
-        """Return about how many steps `trajectory` takes to reach each time."""
-        return self.steps(times)
+        """Return about how many steps `trajectory` takes to each time; NaN if that is unknown."""
+        steps = np.asarray(self.steps(times), dtype=float)
+        return np.where(np.isnan(steps), times / (self.step or np.nan), steps)
 
     def check_design(self) -> None:  # noqa: B027
         """Raise ValueError if the parameters do not suit `self.design`. `on` calls it."""
 
-    def check_sampling(self, times: Array) -> None:
-        """Raise ValueError if a run to the last of `times` would not end in reasonable time."""
+    def check_sampling(self, times: Array, runs: int) -> None:
+        """Raise ValueError if `runs` runs to the last of `times` would not end in good time."""
         if np.isinf(times[-1]):
             raise ValueError(f"{self.name} cannot be simulated to t=inf; ask for finite times")
-        if (steps := self.sampling_steps(times[-1:])[0]) > MOST_SAMPLED_STEPS:
-            raise ValueError(
-                f"Simulating {self.name} to t={times[-1]:g} would take {steps:.3g} steps, past the "
-                f"limit of {MOST_SAMPLED_STEPS:.0e}; ask for earlier times, or use a larger step"
+        steps = self.sampling_steps(times[-1:])[0]
+        if steps > MOST_STEPS_A_RUN or runs * steps > MOST_STEPS_IN_ALL:
+            raise checks.LimitError(
+                f"Simulating {self.name} to t={times[-1]:g} would take {runs} × {steps:.3g} steps, "
+                f"past the limit of {MOST_STEPS_A_RUN:.0e} a run or {MOST_STEPS_IN_ALL:.0e} in "
+                "all; ask for earlier times or fewer runs"
             )
 
     @property

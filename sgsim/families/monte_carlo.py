@@ -72,18 +72,23 @@ class Simulation:
         """
         metrics = {name: self.design.metric(name) for name in self.design.metrics}
         tallies = {name: Tally() for name in metrics}
+        fits = [("first fit", 0)]
+        fits += [("refit", 0)] * self.stochastic + [("second fit", 1)] * second_response
         for block in self._blocks(self.runs):
             draws = [self.design.draw(rng, 2) for rng in self.streams("responses", block)]
             signals, responses = map(np.array, zip(*draws, strict=True))
-            first = self.fit(responses[:, 0], self.streams("first fit", block))
-            pairs = {}
+            marks, paths = np.linspace(block.start, block.stop, len(fits) + 1) / self.runs, []
+            for index, (purpose, which) in enumerate(fits):
+                with progress.share(*marks[index : index + 2]):
+                    paths.append(self.fit(responses[:, which], self.streams(purpose, block)))
+            first, pairs = paths[0], {}
             if self.stochastic:
-                gap = first - self.fit(responses[:, 0], self.streams("refit", block))
+                gap = first - paths[1]
                 pairs["algorithmic_variance"] = gap, gap / 2
             if second_response:
-                second = self.fit(responses[:, 1], self.streams("second fit", block))
-                pairs["bias"] = first - signals[:, None], second - signals[:, None]
-                pairs["variance"] = first - second, (first - second) / 2
+                gap = first - paths[-1]
+                pairs["variance"] = gap, gap / 2
+                pairs["bias"] = first - signals[:, None], paths[-1] - signals[:, None]
             for name, metric in metrics.items():
                 tallies[name].add({key: _inner(metric, *pair) for key, pair in pairs.items()})
         return tallies
@@ -96,7 +101,8 @@ class Simulation:
             metrics["test_error"] = design.test_metric()
         for block in self._blocks(self.runs if self.stochastic else 1):
             responses = np.broadcast_to(design.y, (len(block), design.n))
-            paths = self.fit(responses, self.streams("path", block))
+            with progress.share(block.start / self.runs, block.stop / self.runs):
+                paths = self.fit(responses, self.streams("path", block))
             if mean is None:
                 tally.add({k: design.squared_error(paths, test=k == "test_error") for k in metrics})
             else:
@@ -107,7 +113,7 @@ class Simulation:
     def _blocks(self, runs: int) -> Iterator[range]:
         fitting = _MOST_NUMBERS_AT_ONCE // (self.times * self.design.p + self.design.n)
         size = min(max(fitting, 2), _MOST_RUNS_AT_ONCE)
-        for start in progress.track(range(0, runs, size)):
+        for start in range(0, runs, size):
             yield range(start, min(start + size, runs))
 
 

@@ -74,7 +74,7 @@ class SpectralEstimator(_Filtered):
     def sampling_steps(self, times: Array) -> Array:
         return np.zeros_like(times)
 
-    def check_sampling(self, times: Array) -> None:
+    def check_sampling(self, times: Array, runs: int) -> None:
         """A filter costs the same at any time, inf included."""
 
 

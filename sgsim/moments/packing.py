@@ -4,9 +4,10 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from sgsim.checks import Array
+from sgsim.checks import Array, LimitError
 from sgsim.problem import Spectrum
 
+MOST_RANK = 5000
 # Within one band the eigenvalues differ by at most this factor.
 _BAND_RATIO = 10.0
 # Products go panel by panel, which skips most of the redundant lower triangle.
@@ -29,10 +30,20 @@ class Band:
     panels: list[_Panel]
 
 
+def check_rank(spectrum: Spectrum) -> None:
+    """Refuse a design whose r×r matrices would not fit in memory."""
+    if (rank := len(spectrum.eigenvalues)) > MOST_RANK:
+        raise LimitError(
+            f"X has rank {rank:,}, past the limit of {MOST_RANK:,} for exact moments; use fewer "
+            "rows or features, or simulate with sample()"
+        )
+
+
 class Packing:
     """Packs the upper triangle row by row, scaled so that dot products are Frobenius products."""
 
     def __init__(self, spectrum: Spectrum) -> None:
+        check_rank(spectrum)
         self.eigenvalues = s = spectrum.eigenvalues
         self.columns = np.ascontiguousarray(spectrum.rows.T)
         self.rank, self.n = r, _ = self.columns.shape

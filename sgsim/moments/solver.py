@@ -11,7 +11,7 @@ from sgsim.moments.basis import Basis
 from sgsim.moments.clock import Clock
 from sgsim.moments.curve import Curve
 from sgsim.moments.modes import AccuracyError, find_modes
-from sgsim.moments.packing import Packing
+from sgsim.moments.packing import Packing, check_rank
 from sgsim.moments.source import Source
 from sgsim.moments.stability import largest_stable_step
 from sgsim.problem import Design, Metric
@@ -76,6 +76,7 @@ class Moments:
 
     def _variance(self, t: ArrayLike, metric: Metric, *, given: bool) -> Array:
         times = checks.times("t", t)
+        check_rank(self._design.spectrum)
         if self._batch_factor == 0 or not times.any() or not metric.weight.any():
             return np.zeros_like(times)
         horizon = _BORDERLINE_HORIZON / self._design.spectrum.eigenvalues[0]

@@ -27,6 +27,7 @@ def draw_features(
         )
     if correlation and decay:
         raise ValueError("correlation and decay are two different covariances; give only one")
+    checks.result_size("n × p", n * p)
     Z = draw(rng, (n, p))
     variances = (1 - correlation) * np.arange(1.0, p + 1) ** -decay
     # With equal correlations, Σ has one eigenvalue along the vector of ones and another across.

@@ -2,12 +2,13 @@
 
 import json
 import traceback
+from functools import cached_property
 from typing import Any
 
 import attrs
 import numpy as np
 
-from sgsim import progress
+from sgsim import checks, progress
 from sgsim.checks import Array
 from sgsim.families.base import ERRORS, RISKS, WARN_IF_UNSTABLE, Estimator
 from sgsim.problem import Design
@@ -24,13 +25,35 @@ class Request:
 
 @attrs.frozen(eq=False)
 class Cell:
-    """An estimator, not yet bound, and its design. `label` names it in messages."""
+    """An estimator, not yet bound, and its design.
+
+    `label` names it in messages, and `sampled` says whether it needs runs.
+    """
 
     design: Design
     estimator: Estimator
     label: str
+    sampled: bool
+
+    @classmethod
+    def plan(cls, design: Design, estimator: Estimator, label: str, paths: int) -> "Cell":
+        """Return the cell, or raise if the estimator does not suit the design."""
+        bound = estimator.on(design)
+        try:
+            exact = bound.is_exact
+        except checks.LimitError:
+            raise
+        except Exception:
+            exact = True  # the cell will meet the same error, and fail without stopping the others
+        return cls(design, estimator, label, not exact or (paths > 0 and bound.stochastic))
 
     @property
+    def cost(self) -> float:
+        """A rough guess at its seconds, for grouping cells and for the progress bar."""
+        solve = 0.03 + 1e-8 * self.design.n * self.design.rank**2
+        return solve + 3 if self.sampled else solve if self.estimator.stochastic else solve / 20
+
+    @cached_property
     def parameters(self) -> str:
         """The estimator's name and parameters as JSON, with the step that it uses."""
         bound = self.estimator.on(self.design)
@@ -71,9 +94,15 @@ def compute(cell: Cell, request: Request) -> Outcome:
             return Outcome(values)
         return Outcome(values, "unstable", estimator.instability)
     except Exception as error:
-        return Outcome({}, "failed", f"{type(error).__name__}: {error}", traceback.format_exc())
+        return failure(error)
     finally:
         WARN_IF_UNSTABLE.reset(token)
+
+
+def failure(error: Exception) -> Outcome:
+    """Return the outcome of a cell that met `error`."""
+    trace = "".join(traceback.format_exception(error))
+    return Outcome({}, "failed", f"{type(error).__name__}: {error}", trace)
 
 
 def _values(estimator: Estimator, request: Request) -> dict[str, Array]:

@@ -1,18 +1,16 @@
 """The schema of a study's results, and filling it from the cells."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
-import attrs
 import numpy as np
-from numpy.typing import NDArray
 
 from sgsim.families.base import ERRORS, RISKS
-from sgsim.problem import Design
 from sgsim.study.cells import Cell, Outcome, Request
-from sgsim.study.sweep import Axis, labels
+from sgsim.study.layout import Layout
+from sgsim.study.sweep import labels
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -46,15 +44,9 @@ RESERVED_NAMES = (
 )  # fmt: skip
 
 
-@attrs.frozen(eq=False)
-class Layout:
-    """Where each cell goes. `index` has dimensions design, the `axes` and estimator."""
-
-    designs: Mapping[Any, Design]
-    several: bool  # whether the results have the dimension `design`
-    axes: Sequence[Axis]
-    estimators: Sequence[str]
-    index: NDArray[np.intp]
+def size(places: int, times: int, metrics: int, coefficients: int) -> int:
+    """Return about how many numbers the results hold, with `coefficients` kept at each time."""
+    return places * times * (5 * metrics + 4 + coefficients)
 
 
 def assemble(

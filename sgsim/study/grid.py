@@ -10,7 +10,7 @@ from sgsim.checks import Array
 from sgsim.families import Estimator
 from sgsim.study.cells import Cell
 
-_POINTS = 200
+POINTS = 200
 _SAMPLED_STEPS = 100_000
 
 
@@ -22,13 +22,14 @@ def given_times(times: ArrayLike) -> Array:
     return np.unique(checked)
 
 
-def default_times(cells: Sequence[Cell], sampled: Sequence[Estimator]) -> Array:
-    """Return log-spaced times from 0.01/L to 100/μ, or as far as the `sampled` go cheaply."""
+def default_times(cells: Sequence[Cell]) -> Array:
+    """Return log-spaced times from 0.01/L to 100/μ, or as far as sampling is cheap."""
     start = min(0.01 / cell.design.spectrum.eigenvalues[0] for cell in cells)
     stop = max(100 / cell.design.spectrum.eigenvalues[-1] for cell in cells)
-    for estimator in sampled:
-        stop = _affordable(estimator, stop)
-    return np.geomspace(min(start, stop / 100), stop, _POINTS)
+    for cell in cells:
+        if cell.sampled:
+            stop = _affordable(cell.estimator.on(cell.design), stop)
+    return np.geomspace(min(start, stop / 100), stop, POINTS)
 
 
 def _affordable(estimator: Estimator, stop: float) -> float:
