@@ -27,6 +27,10 @@ Out = Annotated[
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace the results of a different study.")
 ]
+Workers = Annotated[int, typer.Option(help="Processes to use on this machine.")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's cluster.")
+]
 Table = Annotated[Path, typer.Argument(metavar="DATA", help="A text table, such as a CSV file.")]
 Target = Annotated[
     str, typer.Option(metavar="COLUMN", help="The response's name, or its position from 0.")
@@ -45,11 +49,16 @@ def run(
     ] = None,
     out: Out = None,
     overwrite: Overwrite = False,
+    workers: Workers = 1,
+    scheduler: Scheduler = None,
 ) -> None:
     """Run a study file; with none, the paper's main comparison."""
+    from sgsim.cli.study import carry_out
+
     file = study or Path(__file__).with_name("paper.toml")
     with reporting_mistakes():
-        _carry_out(sgsim.read_study(file), out or Path("sgsim-results", file.stem), overwrite)
+        folder = out or Path("sgsim-results", file.stem)
+        carry_out(sgsim.read_study(file), folder, overwrite, workers, scheduler)
 
 
 @app.command()
@@ -65,8 +74,12 @@ def compare(
     batch_size: Annotated[int, typer.Option(help="Rows in a mini-batch.")] = 32,
     out: Out = None,
     overwrite: Overwrite = False,
+    workers: Workers = 1,
+    scheduler: Scheduler = None,
 ) -> None:
     """Compare ridge, gradient descent, SGD and the flows on your own table."""
+    from sgsim.cli.study import carry_out
+
     with reporting_mistakes():
         estimators = [
             Ridge(),
@@ -82,7 +95,8 @@ def compare(
         )
         study = sgsim.Study(design, estimators)
         step = f"Step size {step_size or design.safe_step:.6g}, batch size {batch_size}."
-        _carry_out(study, out or Path("sgsim-results", data.stem), overwrite, step)
+        folder = out or Path("sgsim-results", data.stem)
+        carry_out(study, folder, overwrite, workers, scheduler, step)
 
 
 @app.command()
@@ -131,22 +145,3 @@ def list_estimators() -> None:
     show_table("Estimators; each also takes seed and runs", ["name", "about"], rows, left=2)
     for plugin, error in found.broken.items():
         say(f"\nThe plugin {plugin} failed to load: {error}")
-
-
-def _carry_out(study: sgsim.Study, folder: Path, overwrite: bool, *remarks: str) -> None:
-    from sgsim.cli import output, report
-
-    output.claim(folder / output.RESULTS, study.fingerprint, overwrite)
-    for label, design in study.designs.items():
-        name = "Design" if label == "design" else f"Design {label}"
-        say("\n".join([f"{name}: {design.description}", *design.notes]))
-    for remark in remarks:
-        say(remark)
-    results = study.run()
-    sgsim.save(results, folder / output.RESULTS)
-    pictures = output.draw_pictures(results, folder)
-    report.show_summary(results)
-    count = f"{len(pictures)} picture{'s' * (len(pictures) != 1)}"
-    say(f"\nWrote {folder / output.RESULTS} and {count} beside it.")
-    if (results["status"] == "failed").any():
-        raise typer.Exit(1)

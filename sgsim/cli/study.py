@@ -1,0 +1,54 @@
+"""`sgsim run` and `sgsim compare`: running a study into a folder."""
+
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from pathlib import Path
+
+import typer
+
+from sgsim import Study, save
+from sgsim.cli import output, report
+from sgsim.cli.terminal import say
+
+
+def carry_out(
+    study: Study, folder: Path, overwrite: bool, workers: int, scheduler: str | None, *remarks: str
+) -> None:
+    """Run `study`, resuming from the folder's cache; write its files, and print its summary."""
+    if scheduler and workers != 1:
+        raise ValueError("Give --workers or --scheduler, not both")
+    output.claim(folder / output.RESULTS, study.fingerprint, overwrite)
+    for label, design in study.designs.items():
+        name = "Design" if label == "design" else f"Design {label}"
+        say("\n".join([f"{name}: {design.description}", *design.notes]))
+    for remark in remarks:
+        say(remark)
+    try:
+        with _executor(scheduler) as executor:
+            results = study.run(workers=workers, executor=executor, cache=folder / "cache")
+    except KeyboardInterrupt:
+        say("Stopped. The finished cells are kept: repeat the command to carry on.", error=True)
+        raise typer.Exit(130) from None
+    save(results, folder / output.RESULTS)
+    pictures = output.draw_pictures(results, folder)
+    report.show_summary(results)
+    count = f"{len(pictures)} picture{'s' * (len(pictures) != 1)}"
+    say(f"\nWrote {folder / output.RESULTS} and {count} beside it.")
+    if (results["status"] == "failed").any():
+        raise typer.Exit(1)
+
+
+@contextmanager
+def _executor(scheduler: str | None) -> Iterator[Executor | None]:
+    if scheduler is None:
+        yield None
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ValueError(
+            "--scheduler needs Dask: install sgsim-lsq with its extra `dask`"
+        ) from None
+    with Client(scheduler, timeout=10) as client:
+        yield client.get_executor(pure=False)
