@@ -9,6 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 import xarray as xr
+from threadpoolctl import threadpool_limits
 
 from sgsim import checks
 from sgsim.estimators import SGD, GradientDescent
@@ -19,6 +20,7 @@ from sgsim.tuning.search import Search, Setting
 
 # A batch size is critical once it takes at most this many times the steps of the full gradient.
 _CRITICAL_RATIO = 2
+_THREADED_RANK = 100
 _LOSS = (
     "The loss is half the mean squared error, and the coefficients start at 0. PyTorch's MSELoss "
     "has no half, so its lr is half the step size. scikit-learn's squared_error has the half, so "
@@ -68,19 +70,21 @@ def tune(
     sizes = _batch_sizes(batch_sizes, design.n)
     attrs.evolve(sgd, batch_size=sizes[-1]).on(design)  # refuses a batch that is too large
     wanted = DEFAULT_TOLERANCE if tolerance is None else checks.positive("tolerance", tolerance)
-    goal = Goal.measure(Error.choose(design, metric), wanted)
-    shortfall = ""
-    if tolerance is None and goal.flow_error > goal.target:
-        shortfall = f"{_out_of_reach(goal)} The tolerance is widened to "
-        goal = attrs.evolve(goal, tolerance=goal.workable_tolerance)
-        shortfall += f"{goal.tolerance:g}."
-    batches = _Batches(goal, sgd)
-    if missed := [size for size in sizes if np.isnan(batches.setting(size).steps)]:
+    # Thousands of thin products gain nothing from threads, and on a busy machine wait for them.
+    with threadpool_limits(1 if design.rank < _THREADED_RANK else None, user_api="blas"):
+        goal = Goal.measure(Error.choose(design, metric), wanted)
+        shortfall = ""
+        if tolerance is None and goal.flow_error > goal.target:
+            shortfall = f"{_out_of_reach(goal)} The tolerance is widened to "
+            goal = attrs.evolve(goal, tolerance=goal.workable_tolerance)
+            shortfall += f"{goal.tolerance:g}."
+        tuned = _assemble(goal, sizes, _Batches(goal, sgd))
+    if missed := tuned["batch_size"][tuned["steps"].isnull()].values.tolist():
         where = f" at batch size {', '.join(map(str, missed))}" * (missed != sizes)
         shortfall = f"{_out_of_reach(goal, where)} Try a tolerance of {goal.workable_tolerance:g}."
     if shortfall:
         warnings.warn(shortfall, OutOfReachWarning, stacklevel=2)
-    return _assemble(goal, sizes, batches).assign_attrs(replace=int(replace), warning=shortfall)
+    return tuned.assign_attrs(replace=int(replace), warning=shortfall)
 
 
 def _batch_sizes(given: Iterable[int] | None, n: int) -> list[int]:
@@ -102,11 +106,21 @@ class _Batches:
 
     def setting(self, size: int) -> Setting:
         if size not in self._found:
-            estimator = attrs.evolve(self._sgd, batch_size=size)
-            self._found[size] = found = Search(self._goal, estimator).run(self._guess)
+            search = Search(self._goal, self._at(size))
+            self._found[size] = found = search.run(self._guess, self._scaled_steps(size))
             if found.steps > 0:
                 self._guess = found.step_size / found.max_step_size
         return self._found[size]
+
+    def _at(self, size: int) -> SGD:
+        return attrs.evolve(self._sgd, batch_size=size).on(self._sgd.design)
+
+    def _scaled_steps(self, size: int) -> float:
+        """Return the steps at `size` if the linear scaling rule held from the smallest batch."""
+        if (smallest := min(self._found, default=size)) >= size:
+            return 0.0
+        noise, most_noise = (self._at(m).batch_factor for m in (size, smallest))
+        return self._found[smallest].steps * noise / most_noise
 
     @cached_property
     def fewest_steps(self) -> float:

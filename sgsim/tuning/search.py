@@ -1,11 +1,12 @@
 """The step size that meets a goal in the fewest steps, found with few exact solves.
 
 SGD's error is that of gradient descent at the same step, which is cheap, plus a variance, which
-takes a solve for each step size. At the fraction f of the largest stable step, the settled
-variance over f is concave and increasing in 1/(1 - f). So chords through the solved steps give an
-optimistic model of all the others. The search solves the step that this model likes best, until
-the model promises no gain. It looks at the whole range each time, because the number of steps is
-neither smooth in the step size nor has only one dip.
+takes a solve for each step size. At the fraction f of the largest stable step, the variance over f
+rises with f, at worst about as 1/(1 - f)². So the solved steps give an optimistic model of all the
+others: a chord between two that are close, and elsewhere the value at the next smaller one. The
+search solves the step that this model likes best, until the model promises no gain. It looks at
+the whole range each time, because the number of steps is not smooth in the step size, and may have
+several dips.
 """
 
 import itertools
@@ -23,6 +24,8 @@ from sgsim.tuning.goal import Goal
 _SPACING = 1 / 128
 _HIGHEST, _LOWEST = 588, -3840  # f = 0.99 and 1e-13
 _STRIDES = (48, 12, 3, 1)
+# A solved step this far above another says little about those between them.
+_REACH = 96
 # A smaller saving than this share of the steps is not worth another solve.
 _GAIN = 0.01
 
@@ -46,13 +49,16 @@ class _Candidate:
     counts: Array
     mean_error: Array
 
+    @property
+    def amplification(self) -> float:
+        return (1 - self.fraction) ** -2
+
 
 @attrs.frozen(eq=False)
 class _Solved:
     """A bound estimator, with its variance over f at ascending times."""
 
     estimator: SGD | GradientDescent
-    amplification: float  # 1/(1 - f)
     times: Array
     variance: Array
 
@@ -66,8 +72,12 @@ class Search:
         self._candidates: dict[int, _Candidate] = {}
         self._solved: dict[int, _Solved] = {}
 
-    def run(self, guess: float) -> Setting:
-        """Return the best setting, starting from the fraction `guess` of the largest step."""
+    def run(self, guess: float, scaled_steps: float = 0.0) -> Setting:
+        """Return the best setting, starting from the fraction `guess` of the largest step.
+
+        `scaled_steps` is what a smaller batch needs, shrunk in proportion to the batch noise. While
+        every stable step is small, nothing beats that, so a step that matches it ends the search.
+        """
         if self._goal.initial_error <= self._goal.target:
             return Setting(self._limit, steps=0, error=self._goal.initial_error)
         place = min(round(np.log(guess / (1 - guess)) / _SPACING), _HIGHEST)
@@ -75,9 +85,13 @@ class Search:
             self._solve(place)
             scores = {solved: self._score(solved) for solved in self._solved}
             best = min(scores, key=scores.__getitem__)
+            if self._is_small(self._limit) and (1 - _GAIN) * scores[best][0] <= scaled_steps:
+                return self._setting(best)
             place = self._most_promising(dict(scores))
             if self._score(place)[0] >= (1 - _GAIN) * scores[best][0]:
                 return self._setting(best)
+            if (below := self._neighbours(place)[0]) is not None:
+                place = min(place, below + _REACH)
 
     def _most_promising(self, scores: dict[int, tuple[float, float]]) -> int:
         """Scan down from the largest step, and then zoom in on the best."""
@@ -101,15 +115,27 @@ class Search:
     def _score(self, place: int) -> tuple[float, float]:
         """Return the model's number of steps."""
         candidate = self._candidate(place)
-        solved = [self._solved[at] for at in sorted(self._solved)]
-        nodes = [0, *(one.amplification for one in solved)]
-        position = np.interp(1 / (1 - candidate.fraction), nodes, np.arange(len(nodes)))
-        errors = candidate.mean_error.copy()
-        for index, one in enumerate(solved, start=1):
-            if (weight := 1 - abs(position - index)) > 0:
-                variance = np.interp(candidate.counts * candidate.step, one.times, one.variance)
-                errors += weight * candidate.fraction * variance
+        times, errors = candidate.counts * candidate.step, candidate.mean_error.copy()
+        for at, weight in self._weights(place).items():
+            solved = self._solved[at]
+            errors += weight * candidate.fraction * np.interp(times, solved.times, solved.variance)
         return curves.crossing(candidate.counts, errors, self._goal.target)
+
+    def _weights(self, place: int) -> dict[int, float]:
+        """Return the solved steps that model the variance at `place`, with their shares."""
+        below, above = self._neighbours(place)
+        own = self._candidate(place).amplification
+        if below is None:
+            return {} if above is None else {above: own / self._candidate(above).amplification}
+        if above is None or above - below > _REACH:
+            return {below: 1.0}
+        low, high = (self._candidate(at).amplification for at in (below, above))
+        share = (own - low) / (high - low) if high > low else 0.0
+        return {below: 1 - share, above: share}
+
+    def _neighbours(self, place: int) -> tuple[int | None, int | None]:
+        below = max((at for at in self._solved if at <= place), default=None)
+        return below, min((at for at in self._solved if at > place), default=None)
 
     def _candidate(self, place: int) -> _Candidate:
         if place not in self._candidates:
@@ -127,8 +153,7 @@ class Search:
         estimator = attrs.evolve(self._estimator, step_size=candidate.step).on(error.design)
         times, first = np.unique(candidate.counts * candidate.step, return_index=True)
         variance = np.maximum(error(estimator, times) - candidate.mean_error.ravel()[first], 0)
-        fraction = candidate.fraction
-        self._solved[place] = _Solved(estimator, 1 / (1 - fraction), times, variance / fraction)
+        self._solved[place] = _Solved(estimator, times, variance / candidate.fraction)
 
     def _setting(self, place: int) -> Setting:
         candidate, estimator = self._candidate(place), self._solved[place].estimator
