@@ -1,0 +1,1 @@
+"""Benchmarks of sgsim beside its peers: run `python -m benchmarks`."""

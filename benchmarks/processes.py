@@ -1,0 +1,32 @@
+"""Whole processes: importing sgsim, and two workers beside one."""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+
+import xarray as xr
+from threadpoolctl import threadpool_limits
+
+import sgsim
+from benchmarks.timing import Row, seconds
+
+
+def importing(module: str) -> None:
+    subprocess.run([sys.executable, "-c", f"import {module}"], check=True)
+
+
+def rows() -> Iterator[Row]:
+    times = seconds(lambda: importing("sgsim"), lambda: importing("xarray"))
+    yield Row("import sgsim", "import xarray", *times, 1.3, is_cost=True)
+
+    design = sgsim.Design.synthetic(300, 600, correlation=0.5)
+    study = sgsim.Study(design, ["sgd"], sweep={"batch_size": range(32, 96)})
+    found: dict[int, xr.Dataset] = {}
+
+    def run(workers: int) -> None:
+        found[workers] = study.run(workers=workers)
+
+    with threadpool_limits(1):
+        times = seconds(lambda: run(2), lambda: run(1), rounds=1)
+    xr.testing.assert_allclose(found[1], found[2], rtol=1e-9, atol=1e-15)
+    yield Row("64 equal cells on two workers", "one worker", *times, 1.7)
