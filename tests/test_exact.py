@@ -221,8 +221,29 @@ def test_past_the_limit_risk_grows_to_inf_with_one_warning(cls, fraction, tall):
 def test_at_the_limit_it_answers_until_rounding_decides(fraction):
     X = SHAPES["tall"](np.random.default_rng(1))
     compare(X, SGD, fraction, stop=1e6)
-    with pytest.raises(sgsim.AccuracyError, match="within a millionth of the stability limit"):
+    with pytest.raises(sgsim.AccuracyError, match="rounding error decides the variance"):
         compare(X, SGD, fraction, stop=1e12)
+
+
+@pytest.mark.parametrize("fraction", [0.99, 0.99999, 1.00001])
+@pytest.mark.parametrize("gap", [1e-4, 1e-5])
+def test_near_the_limit_even_a_tiny_direction_moves_the_slowest_rate(fraction, gap):
+    X = np.random.default_rng(0).standard_normal((5, 2)) * [1, gap]
+    compare(X, SGD, fraction, batch_size=1, stop=30 / abs(1 - fraction))
+
+
+def test_growth_that_only_rounding_error_feeds_is_refused():
+    """The rows that diverge have nothing to fit, so in exact arithmetic they stay at rest."""
+    rng = np.random.default_rng(0)
+    X = np.zeros((16, 8))
+    X[:8, :4], X[8:, 4:] = rng.standard_normal((8, 4)), 0.5 * rng.standard_normal((8, 4))
+    y = np.append(np.zeros(8), rng.standard_normal(8))
+    design = sgsim.Design(X, y=y, X_test=X[8:], y_test=y[8:])
+    step = 1.1 * SGD(batch_size=1).on(design).max_step_size
+    sgd = SGD(step_size=step, batch_size=1).on(design)
+    assert sgd.test_error(3 * step) < np.mean(design.y[8:] ** 2)
+    with pytest.raises(sgsim.AccuracyError, match="rounding error decides"):
+        sgd.test_error(3000 * step)
 
 
 def test_other_times_and_methods_do_not_solve_again(tall, monkeypatch):

@@ -12,8 +12,6 @@ from sgsim.checks import Array
 from sgsim.moments.clock import Clock
 from sgsim.moments.packing import Packing
 
-TOLERANCE = 1e-7
-
 
 class Basis:
     """Orthonormal packed matrices Q, with 𝒦 and W projected on them.
@@ -32,9 +30,11 @@ class Basis:
         s = packing.eigenvalues
         self.packing, self._noise = packing, noise
         self.rates = packing.elementwise(clock.pair_rate(s[:, None], s))
-        # Noise feels an entry of Y in proportion to √(s_a s_b), so errors are measured that way.
-        self._importance = packing.elementwise(np.outer(s, s))
-        self._diagonal = self.rates + noise * self._importance
+        products = packing.elementwise(np.outer(s, s))
+        self._diagonal = self.rates + noise * products
+        # Errors must be small in two norms, with these squared weights. The noise feels an entry
+        # of Y in proportion to √(s_a s_b); the rates θ feel all entries of a row alike.
+        self._norms = np.array([products, np.repeat(s**2, np.diff(packing.row_starts))])
         self._weight = packing.pack(weight)
         self._band_starts = np.array([band.entries.start for band in packing.bands])
         self.vectors = [np.empty((0, b.entries.stop - b.entries.start)) for b in packing.bands]
@@ -43,7 +43,7 @@ class Basis:
         self.operator = np.empty((0, 0))
         self.target = np.empty(0)
 
-    def improve(self, z: complex) -> bool:
+    def improve(self, z: complex, tolerance: float) -> bool:
         """Add what the solution at z lacks. Return False if it lacks nothing."""
         packing = self.packing
         solved = np.linalg.solve(self.operator + z * np.eye(len(self.target)), self.target)
@@ -59,32 +59,35 @@ class Basis:
 
         shifted = self.rates + z.real
         inverse_square = 1 / (shifted**2 + z.imag**2)
-        errors = self._band_sizes(residual, self._importance * inverse_square)
+        errors = self._band_sizes(np.einsum("ke,ke,e->e", residual, residual, inverse_square))
         # A band is judged against its own part of Y, or against what the noise feeds into it.
-        fed = np.vdot(forms, forms) / packing.n * self._importance[self._band_starts]
-        fed *= (self._importance * inverse_square)[self._band_starts]
-        allowed = TOLERANCE**2 * (self._band_sizes(Y, self._importance) + fed)
+        fed = self._norms[0, self._band_starts] ** 2 * inverse_square[self._band_starts]
+        fed *= np.vdot(forms, forms) / packing.n
+        allowed = tolerance**2 * (self._band_sizes(np.einsum("ke,ke->e", Y, Y)) + fed)
 
         added = {}
-        for number in np.flatnonzero(errors > allowed).tolist():
+        for number in np.flatnonzero((errors > allowed).any(axis=0)).tolist():
             entries = packing.bands[number].entries
             real, imaginary = residual[:, entries] * inverse_square[entries]
             rates = shifted[entries]
             steps = [real * rates + imaginary * z.imag, imaginary * rates - real * z.imag]
-            if len(new := self._orthonormalise(number, steps, allowed[number] / 10)):
+            if len(new := self._orthonormalise(number, steps, allowed[:, number] / 10)):
                 added[number] = new
         if added:
             self._extend(added)
         return bool(added)
 
-    def _band_sizes(self, parts: Array, weights: Array) -> Array:
-        squares = np.einsum("ke,ke,e->e", parts, parts, weights)
-        return np.add.reduceat(squares, self._band_starts)
+    def _band_sizes(self, squares: Array) -> Array:
+        """Return the squared size of each band in each norm."""
+        sizes = [
+            self._norms[:, band.entries] @ squares[band.entries] for band in self.packing.bands
+        ]
+        return np.array(sizes).T
 
-    def _orthonormalise(self, number: int, steps: list[Array], negligible: float) -> Array:
+    def _orthonormalise(self, number: int, steps: list[Array], negligible: Array) -> Array:
         """Return what is new and not negligible in `steps`, as orthonormal rows."""
         old = self.vectors[number]
-        importance = self._importance[self.packing.bands[number].entries]
+        norms = self._norms[:, self.packing.bands[number].entries]
         block = np.array(steps)
         before = np.einsum("ke,ke->k", block, block)
         block -= (block @ old.T) @ old
@@ -92,7 +95,7 @@ class Basis:
         for vector, size in zip(block, before, strict=True):
             vector -= (new @ vector) @ new
             left = vector @ vector
-            if left > 1e-20 * size and (vector * importance) @ vector > negligible:
+            if left > 1e-20 * size and (norms @ vector**2 > negligible).any():
                 if left < 1e-2 * size:  # cancellation has spoilt the orthogonality
                     vector -= (old @ vector) @ old + (new @ vector) @ new
                 new = np.vstack([new, vector / np.linalg.norm(vector)])

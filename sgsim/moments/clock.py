@@ -22,6 +22,10 @@ class Clock:
             count: Array = np.rint(np.asarray(t, dtype=float) / self.step)
         return count
 
+    def elapsed(self, t: Array) -> Array:
+        """Return t, or kε."""
+        return self.step * self.steps(t) if self.step else t
+
     def decay(self, rate: ArrayLike, t: ArrayLike) -> Array:
         """Return e^(-rate t), or (1 - ε rate)^k."""
         logarithm, negative = self._power(rate, t)
@@ -50,7 +54,7 @@ class Clock:
             a_is_slower = (b - a) * (2 - self.step * (a + b)) >= 0
             slow, fast = np.where(a_is_slower, a, b), np.where(a_is_slower, b, a)
             gap = np.where(fast == slow, 0.0, (fast - slow) / (1 - self.step * slow))
-            elapsed = self.step * self.steps(t) if self.step else t
+            elapsed = self.elapsed(t)
             gathered = np.where(gap == 0, elapsed, self.rise(gap, t) / gap)
             left = self.decay(slow, np.maximum(elapsed - self.step, 0))
             return np.where(left == 0, 0.0, left * gathered)

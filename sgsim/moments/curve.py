@@ -8,6 +8,8 @@ from sgsim.moments.clock import Clock
 # Closer rates than this lose more than three digits when κ is split into its two decays.
 _NEAR = 1e-3
 _CHUNK = 1 << 20
+# Past this, terms overflow a little before their sum does.
+_HUGE = 1e280
 
 
 class Curve:
@@ -35,11 +37,17 @@ class Curve:
                 values[start : start + chunk] = self._evaluate(times[start : start + chunk, None])
         return np.where(np.isfinite(values), np.maximum(values, 0), np.inf)
 
+    def agrees_until(self, other: "Curve", times: Array) -> float:
+        """Return the last of `times` up to which two curves agree, well within 1e-6."""
+        ours, theirs = (np.minimum(curve(times), _HUGE) for curve in (self, other))
+        apart = np.abs(ours - theirs) > 3e-7 * np.maximum.accumulate(ours)
+        return float(np.append(0, times)[np.argmax(np.append(apart, True))])
+
     def _evaluate(self, t: Array) -> Array:
         modes, sources, amplitudes = self._near
         values = self._clock.convolve(modes, sources, t) @ amplitudes
         # The weights sum to 0, so rises can stand in for decays. Use whichever are small.
-        late = t[:, 0] * self._slowest > 1
+        late = self._clock.elapsed(t[:, 0]) * self._slowest > 1
         values[late] += self._clock.decay(self._rates, t[late]) @ self._weights
         values[~late] -= self._clock.rise(self._rates, t[~late]) @ self._weights
         return values

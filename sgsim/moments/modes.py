@@ -10,7 +10,9 @@ from sgsim.checks import Array
 from sgsim.moments.basis import Basis
 from sgsim.moments.clock import Clock
 
-_CELLS_PER_DECADE = 1.0
+TOLERANCE = 1e-7
+# Within this fraction of the limit, the sign of the slowest rate may be lost in rounding error.
+BORDERLINE = 1e-6
 _MOST_ROUNDS = 200
 _GOLDEN = (np.sqrt(5) - 1) / 2
 
@@ -32,49 +34,51 @@ class Modes:
     shift: float
 
 
-def find_modes(basis: Basis, clock: Clock, slowest: float | None) -> Modes:
-    """Grow `basis` until it serves all times. `slowest` is below every θ, or None if unstable.
+def find_modes(basis: Basis, clock: Clock, margin: float, variant: int = 0) -> Modes:
+    """Grow `basis` until it serves all times. `margin` is at most 1 - ε/limit.
 
     The error at all times is an integral of the error in (z + 𝒦)⁻¹W along the edge of stability:
     the imaginary axis for a flow, and the circle |1 + εz| = 1 for steps. So that is where it is
-    checked, in cells of log frequency, each until a shift that it has not yet seen adds nothing.
+    checked, in each decade of frequency, until a shift that it has not yet seen adds nothing.
+    Another `variant` takes other shifts, and so makes other errors.
     """
-    shift = 0.0 if slowest is not None else _shift(basis)
-    while True:
-        radius = 1 + clock.step * shift
-        top = basis.rates.max() + shift
+    # Near the limit one slow mode gathers all the variance, and magnifies the basis's errors.
+    tolerance = float(np.clip(1e-5 * margin, 1e-10, TOLERANCE))
+    # 𝒦 is at least (1 - ε/limit)(s_a + s_b).
+    slowest = 2 * margin * basis.packing.eigenvalues[-1]
+    shift = 0.0 if margin >= BORDERLINE else _shift(basis)
+    decades: list[int] | None = None
+    for turn in range(1, _MOST_ROUNDS):
+        radius, top = 1 + clock.step * shift, basis.rates.max() + shift
         fastest = top / max(1 - clock.step * top / (2 * radius), 1e-9)
-        low, high = np.log10((slowest or shift / 20) / radius / 3), np.log10(3 * fastest / radius)
-        count = int(np.ceil(_CELLS_PER_DECADE * (high - low)))
-        pending = list(range(count))[::-1]
-        for turn in range(1, _MOST_ROUNDS):
-            failed = []
-            for cell in pending:
-                frequency = 10 ** (low + (cell + turn * _GOLDEN % 1) * (high - low) / count)
-                z = shift + radius * 1j * frequency / (1 - 0.5j * clock.step * frequency)
-                if basis.improve(complex(z)):
-                    failed.append(cell)
-            pending = failed
-            if slowest is None and (needed := _shift(basis)) > 1.02 * shift:
-                shift = needed
+        low = np.log10((shift / 20 or slowest) / radius / 3)
+        high = np.log10(3 * fastest / radius)
+        count = int(np.ceil(high - low))
+        failed = []
+        for decade in range(count)[::-1] if decades is None else decades:
+            place = decade + (turn * _GOLDEN + variant / 3) % 1
+            frequency = 10 ** (low + place * (high - low) / count)
+            z = shift + radius * 1j * frequency / (1 - 0.5j * clock.step * frequency)
+            if basis.improve(complex(z), tolerance):
+                failed.append(decade)
+            if shift and (needed := _shift(basis)) > 1.02 * shift:
+                shift, decades = needed, None
                 break
-            if not pending:
-                return Modes(basis, *_eigenpairs(basis.operator, shift), shift)
         else:
-            raise AccuracyError(
-                "The exact covariance did not converge; use a smaller step_size, or rescale X"
-            )
+            if not (decades := failed):
+                return Modes(basis, *_eigenpairs(basis.operator, shift, margin), shift)
+    raise AccuracyError("The exact covariance did not converge; use a smaller step_size")
 
 
 def _shift(basis: Basis) -> float:
     """Return a rate a little past the fastest growth that the basis has shown so far."""
     least = min([basis.rates.min(), *np.linalg.eigvalsh(basis.operator)[:1]])
-    return float(max(-1.1 * least, 1e-7 * basis.packing.eigenvalues[0]))
+    return float(1.1 * max(-least, 0) + 1e-12 * np.abs(basis.rates).max())
 
 
-def _eigenpairs(operator: Array, shift: float) -> tuple[Array, Array]:
+def _eigenpairs(operator: Array, shift: float, margin: float) -> tuple[Array, Array]:
     rates, vectors = np.linalg.eigh(operator)
-    if not len(rates) or rates[0] + shift > 1e-6 * rates[-1]:
+    if not len(rates) or (margin > 0 and rates[0] > 1e-6 * rates[-1]):
         return rates, vectors
     # eigh is accurate only relative to the largest rate. Jacobi's method on the Cholesky factor
     # of a graded matrix gets each rate to its own precision.

@@ -10,15 +10,16 @@ from sgsim.checks import Array
 from sgsim.moments.basis import Basis
 from sgsim.moments.clock import Clock
 from sgsim.moments.curve import Curve
-from sgsim.moments.modes import AccuracyError, find_modes
+from sgsim.moments.modes import BORDERLINE, AccuracyError, find_modes
 from sgsim.moments.packing import Packing, check_rank
 from sgsim.moments.source import Source
 from sgsim.moments.stability import largest_stable_step
 from sgsim.problem import Design, Metric
 
-# This close to the limit the slowest rate is lost in rounding error, of about 1e-15 L. That
-# cannot be seen before the time _BORDERLINE_HORIZON/L.
-_BORDERLINE = 1e-6
+# Closer to the limit than this, or past it, an error in one mode's share can grow until it is all
+# that one sees. So two independent solves must agree.
+_DELICATE = 5e-4
+# At a borderline step, the rounding error of the slowest rate shows after this time, over L.
 _BORDERLINE_HORIZON = 1e8
 
 
@@ -46,7 +47,7 @@ class Moments:
         self._step = checks.positive("step_size", step_size)
         self._batch_factor = checks.nonnegative("batch_factor", batch_factor)
         self._clock = Clock(self._step if discrete else 0.0)
-        self._curves: dict[tuple[Metric, bool], Curve] = {}
+        self._curves: dict[tuple[Metric, bool], tuple[Curve, float]] = {}
 
     @cached_property
     def max_step_size(self) -> float:
@@ -79,29 +80,40 @@ class Moments:
         check_rank(self._design.spectrum)
         if self._batch_factor == 0 or not times.any() or not metric.weight.any():
             return np.zeros_like(times)
-        horizon = _BORDERLINE_HORIZON / self._design.spectrum.eigenvalues[0]
-        if abs(self._margin) < _BORDERLINE and (times > horizon).any():
-            raise AccuracyError(
-                f"step_size={self._step:.12g} is within a millionth of the stability limit, "
-                f"{self.max_step_size:.12g}, where rounding error decides the variance after "
-                f"t={horizon:.3g}. Change step_size, or ask for earlier times."
-            )
         if (metric, given) not in self._curves:
             self._solve(metric, given)
-        return self._curves[metric, given](times.ravel()).reshape(times.shape)
+        curve, horizon = self._curves[metric, given]
+        if (times > horizon).any():
+            raise AccuracyError(
+                f"At step_size={self._step:.12g}, where the limit is {self.max_step_size:.12g}, "
+                f"rounding error decides the variance after t={horizon:.3g}. Change step_size, or "
+                "ask for earlier times."
+            )
+        return curve(times.ravel()).reshape(times.shape)
 
     def _solve(self, metric: Metric, given: bool) -> None:
+        # The basis is too large to keep, so the metrics of train and test error take both sources.
+        sources = (False, True) if metric.name in ("in_sample", "test") else (given,)
+        curves, horizons = self._find_curves(metric, sources, 0), [np.inf] * len(sources)
+        if self._margin < _DELICATE:
+            s = self._design.spectrum.eigenvalues
+            start, stop = 0.01 / s[0], 1e3 / (max(abs(self._margin), BORDERLINE) * s[-1])
+            times = np.append(np.geomspace(start, max(stop, 1e3 * self._step), 1000), np.inf)
+            latest = _BORDERLINE_HORIZON / s[0] if abs(self._margin) < BORDERLINE else np.inf
+            pairs = zip(curves, self._find_curves(metric, sources, 1), strict=True)
+            horizons = [min(curve.agrees_until(other, times), latest) for curve, other in pairs]
+        for source, curve, horizon in zip(sources, curves, horizons, strict=True):
+            self._curves[metric, source] = curve, horizon
+
+    def _find_curves(self, metric: Metric, sources: tuple[bool, ...], variant: int) -> list[Curve]:
         design, clock, noise = self._design, self._clock, self._step * self._batch_factor
         size = np.abs(metric.weight).max()
         basis = Basis(Packing(design.spectrum), clock, noise, metric.weight / size)
-        # 𝒦 is at least (1 - ε/limit)(s_a + s_b).
-        slowest = 2 * self._margin * design.spectrum.eigenvalues[-1]
-        modes = find_modes(basis, clock, slowest if self._margin >= _BORDERLINE else None)
-        shares = size * noise * (basis.target @ modes.vectors)
-        # The basis is too large to keep, so the metrics of train and test error take both sources.
-        both = metric.name in ("in_sample", "test")
-        for own_y in (False, True) if both else (given,):
-            source = Source.given(design) if own_y else Source.averaged(design)
+        modes = find_modes(basis, clock, self._margin, variant)
+        shares = modes.vectors * (size * noise * (basis.target @ modes.vectors))
+        curves = []
+        for given in sources:
+            source = Source.given(design) if given else Source.averaged(design)
             rates, amplitudes = source.project(modes, clock)
-            amplitudes = (modes.vectors * shares).T @ amplitudes
-            self._curves[metric, own_y] = Curve(clock, modes.rates, rates, amplitudes)
+            curves.append(Curve(clock, modes.rates, rates, shares.T @ amplitudes))
+        return curves
