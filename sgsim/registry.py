@@ -28,14 +28,17 @@ class Registry:
     broken: dict[str, str] = attrs.field(factory=dict)
 
 
-@cache
 def registry() -> Registry:
-    """Load the entry-point group `sgsim`, each plugin on its own, so that one cannot stop all."""
-    found = Registry()
-    for entry in entry_points(group="sgsim"):
-        plugin = f"{entry.value} ({entry.dist.name})" if entry.dist else entry.value
+    """Return what the installed plugins offer.
+
+    The hooks are asked afresh each time: a plugin that looks up a name while it is being imported
+    has no hook yet, and must not count as broken ever after.
+    """
+    modules, failures = _imported()
+    found = Registry(broken=dict(failures))
+    for plugin, module in modules.items():
         try:
-            classes = _offered(entry.load())
+            classes = _offered(module)
         except (Exception, SystemExit) as error:
             found.broken[plugin] = f"{type(error).__name__}: {error}"
             continue
@@ -44,6 +47,19 @@ def registry() -> Registry:
             if all(cls is not other for _, other in claims):
                 claims.append((plugin, cls))
     return found
+
+
+@cache
+def _imported() -> tuple[dict[str, object], dict[str, str]]:
+    """Load the entry-point group `sgsim`, each plugin on its own, so that one cannot stop all."""
+    modules, failures = {}, {}
+    for entry in entry_points(group="sgsim"):
+        plugin = f"{entry.value} ({entry.dist.name})" if entry.dist else entry.value
+        try:
+            modules[plugin] = entry.load()
+        except (Exception, SystemExit) as error:
+            failures[plugin] = f"{type(error).__name__}: {error}"
+    return modules, failures
 
 
 def _offered(module: object) -> list[type[Estimator]]:
@@ -55,8 +71,11 @@ def _offered(module: object) -> list[type[Estimator]]:
     if not classes:
         raise TypeError("it has no @sgsim.hookimpl function sgsim_estimators that returns classes")
     for cls in classes:
-        if not (isinstance(cls, type) and issubclass(cls, Estimator) and hasattr(cls, "name")):
-            raise TypeError(f"{cls!r} is not a subclass of sgsim.Estimator with a name")
+        if not (isinstance(cls, type) and issubclass(cls, Estimator)):
+            raise TypeError(f"{cls!r} is not a subclass of sgsim.Estimator")
+        # With an annotation, attrs makes `name` a parameter, and the class itself has none.
+        if not isinstance(getattr(cls, "name", None), str):
+            raise TypeError(f'{cls.__name__} needs a line such as name = "mine", not annotated')
     return classes
 
 
