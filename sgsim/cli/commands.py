@@ -8,6 +8,7 @@ import attrs
 import typer
 
 import sgsim
+from sgsim.cli.check import check
 from sgsim.cli.terminal import reporting_mistakes, say, show_table
 from sgsim.estimators import SGD, SGF, ConstantCovarianceSGF, GradientDescent, GradientFlow, Ridge
 from sgsim.registry import registry
@@ -145,3 +146,6 @@ def list_estimators() -> None:
     show_table("Estimators; each also takes seed and runs", ["name", "about"], rows, left=2)
     for plugin, error in found.broken.items():
         say(f"\nThe plugin {plugin} failed to load: {error}")
+
+
+app.command()(check)
