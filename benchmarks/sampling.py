@@ -103,7 +103,9 @@ def sgf_row(runs: int = 512) -> Row:
 
     def factor(t: float, beta: jax.Array, args: None) -> lineax.AbstractLinearOperator:
         residual = jnp.sqrt(c / n) * (y - X @ beta)
-        return lineax.FunctionLinearOperator(lambda z: (residual * (z - z.mean())) @ X, shape)
+        return lineax.FunctionLinearOperator(
+            lambda z: (residual * (z - z.mean())) @ X, shape, closure_convert=False
+        )
 
     def one_run(key: jax.Array) -> jax.Array:
         terms = diffrax.MultiTerm(

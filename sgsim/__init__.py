@@ -10,6 +10,7 @@ from sgsim.moments import AccuracyError, Clock, Moments, largest_stable_step
 from sgsim.problem import Design, Metric, Prior, Spectrum
 from sgsim.registry import get_estimator, hookimpl
 from sgsim.study import FailedCellWarning, Study, __version__, load, read_study, save
+from sgsim.threads import one_blas_thread
 
 __all__ = [
     "AccuracyError",
@@ -32,6 +33,7 @@ __all__ = [
     "hookimpl",
     "largest_stable_step",
     "load",
+    "one_blas_thread",
     "progress",
     "read_study",
     "save",

@@ -142,6 +142,21 @@ def test_defaults_and_attributes():
     np.testing.assert_array_equal(numbers(pickle.loads(pickle.dumps(design))), numbers(design))
 
 
+@pytest.mark.parametrize("condition", [1, 25, 1e3, 5e5, 1e9])
+@pytest.mark.parametrize("wide", [False, True])
+def test_the_spectrum_is_accurate_by_every_route(condition, wide):
+    rng = np.random.default_rng(0)
+    left, right = (np.linalg.qr(rng.standard_normal((size, 30)))[0] for size in (400, 30))
+    values = np.geomspace(1, 1 / condition, 30)
+    rows = (left * values @ right.T).T if wide else left * values @ right.T
+    spectrum = Design(rows).spectrum
+    found = np.sqrt(len(rows) * spectrum.eigenvalues)
+    np.testing.assert_allclose(found, values, rtol=0, atol=1e-14)
+    np.testing.assert_allclose(spectrum.U * found @ spectrum.V.T, rows, rtol=0, atol=1e-14)
+    for vectors in (spectrum.U, spectrum.V):
+        np.testing.assert_allclose(vectors.T @ vectors, np.eye(30), rtol=0, atol=1e-12)
+
+
 def test_the_drawn_response_follows_the_model_and_not_the_users_stream():
     rows = np.random.default_rng(0).standard_normal((4000, 1))
     noise = Design(rows, beta=[2], noise_variance=9).y - 2 * rows[:, 0]

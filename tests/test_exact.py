@@ -238,12 +238,13 @@ def test_growth_that_only_rounding_error_feeds_is_refused():
     X = np.zeros((16, 8))
     X[:8, :4], X[8:, 4:] = rng.standard_normal((8, 4)), 0.5 * rng.standard_normal((8, 4))
     y = np.append(np.zeros(8), rng.standard_normal(8))
-    design = sgsim.Design(X, y=y, X_test=X[8:], y_test=y[8:])
+    order = rng.permutation(16)
+    design = sgsim.Design(X[order][:, rng.permutation(8)], y=y[order])
     step = 1.1 * SGD(batch_size=1).on(design).max_step_size
     sgd = SGD(step_size=step, batch_size=1).on(design)
-    assert sgd.test_error(3 * step) < np.mean(design.y[8:] ** 2)
+    assert sgd.train_error(3 * step) < np.mean(y**2)
     with pytest.raises(sgsim.AccuracyError, match="rounding error decides"):
-        sgd.test_error(3000 * step)
+        sgd.train_error(3000 * step)
 
 
 def test_other_times_and_methods_do_not_solve_again(tall, monkeypatch):

@@ -61,7 +61,9 @@ def test_sgf_samples_keep_the_exact_variance_under_strong_noise(tall):
 @pytest.mark.parametrize(
     ("n", "p", "correlation"), [(30, 5, 0), (40, 20, 0.8), (10, 15, 0.3), (9, 1, 0)]
 )
-@pytest.mark.parametrize(("fraction", "batch_size"), [(0.5, 1), (0.1, 1), (0.5, 32), (0.01, 32)])
+@pytest.mark.parametrize(
+    ("fraction", "batch_size"), [(0.5, 1), (0.1, 1), (0.5, 32), (0.01, 32), (1e-4, 1)]
+)
 def test_the_sgf_scheme_is_within_two_percent(n, p, correlation, fraction, batch_size):
     """Heavy tails hide 2% from any quick simulation, so follow the scheme's own moments."""
     design = sgsim.Design.synthetic(n, p, correlation=correlation)
@@ -75,7 +77,7 @@ def test_the_sgf_scheme_is_within_two_percent(n, p, correlation, fraction, batch
             *sgf._scheme(np.array([*sgf._steps_between(start, stop)])), strict=True
         ):
             first_mean, first_C = mean, C
-            for pull, scale in zip(pulls, scales, strict=True):
+            for pull, scale in zip(pulls, [0, *scales][-2:], strict=True):
                 squares = (design.y - A @ mean) ** 2 + np.sum(A @ C * A, axis=1)
                 noise = A.T * squares @ A / n - np.outer(s, s) * (C + np.outer(b - mean, b - mean))
                 C = np.outer(1 - pull, 1 - pull) * first_C + np.outer(scale, scale) * noise

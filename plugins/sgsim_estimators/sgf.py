@@ -13,7 +13,11 @@ from sgsim_estimators._final import final
 
 # The sampler's step is at most these fractions of the time so far, of the time to the next
 # output, and of the time in which the noise feeds back on itself.
-_OF_ELAPSED, _OF_REMAINING, _OF_FEEDBACK = 0.1, 0.2, 0.2
+_OF_ELAPSED, _OF_REMAINING, _OF_FEEDBACK = 0.25, 0.35, 0.2
+# While the slowest direction still decays, it is also at most this fraction of 1/μ.
+_OF_SLOWEST, _SLOWEST_DECAYS = 0.2, 20
+# Below this ratio of noise to drift, the half step's own noise makes no visible difference.
+_WEAK_NOISE = 0.02
 
 
 @final
@@ -41,7 +45,9 @@ class SGF(ExactMiniBatch):
         """
         s = self.design.spectrum.eigenvalues
         pulls = -np.expm1(-np.multiply.outer(lengths, [0.5, 1.0])[..., None] * s)
-        return pulls, np.sqrt(self.step * self.batch_factor * pulls * (2 - pulls) / (2 * s))
+        noise = self.step * self.batch_factor
+        noisy = pulls[:, 1:] if noise < _WEAK_NOISE * 4 * self.design.safe_step else pulls
+        return pulls, np.sqrt(noise * noisy * (2 - noisy) / (2 * s))
 
     def sampling_steps(self, times: Array) -> Array:
         scales = np.log1p(times * self.design.spectrum.eigenvalues[0])
@@ -56,11 +62,14 @@ class SGF(ExactMiniBatch):
 
     def _steps_between(self, start: float, stop: float) -> Iterator[float]:
         """Yield step lengths. They shrink towards `stop`, to get fast directions' correlations."""
-        fastest = 1 / self.design.spectrum.eigenvalues[0]
+        s = self.design.spectrum.eigenvalues
+        fastest, slowest = 0.6 / float(s[0]), 1 / float(s[-1])
         longest = _OF_FEEDBACK / self._feedback_rate if self._feedback_rate else np.inf
         elapsed, remaining = start, stop - start
         while remaining > 0:
             early = _OF_ELAPSED * max(elapsed, fastest)
+            if elapsed < _SLOWEST_DECAYS * slowest:
+                early = min(early, _OF_SLOWEST * slowest)
             length = min(early, _OF_REMAINING * max(remaining, fastest), longest, remaining)
             yield length
             elapsed, remaining = elapsed + length, remaining - length

@@ -70,7 +70,7 @@ class Basis:
             entries = packing.bands[number].entries
             real, imaginary = residual[:, entries] * inverse_square[entries]
             rates = shifted[entries]
-            steps = [real * rates + imaginary * z.imag, imaginary * rates - real * z.imag]
+            steps = np.array([real * rates + imaginary * z.imag, imaginary * rates - real * z.imag])
             if len(new := self._orthonormalise(number, steps, allowed[:, number] / 10)):
                 added[number] = new
         if added:
@@ -84,40 +84,47 @@ class Basis:
         ]
         return np.array(sizes).T
 
-    def _orthonormalise(self, number: int, steps: list[Array], negligible: Array) -> Array:
-        """Return what is new and not negligible in `steps`, as orthonormal rows."""
-        old = self.vectors[number]
-        norms = self._norms[:, self.packing.bands[number].entries]
-        block = np.array(steps)
-        before = np.einsum("ke,ke->k", block, block)
-        block -= (block @ old.T) @ old
-        new = block[:0]
-        for vector, size in zip(block, before, strict=True):
-            vector -= (new @ vector) @ new
-            left = vector @ vector
-            if left > 1e-20 * size and (norms @ vector**2 > negligible).any():
-                if left < 1e-2 * size:  # cancellation has spoilt the orthogonality
-                    vector -= (old @ vector) @ old + (new @ vector) @ new
-                new = np.vstack([new, vector / np.linalg.norm(vector)])
+    def _orthonormalise(self, number: int, steps: Array, negligible: Array) -> Array:
+        """Return what is new and not negligible in the two `steps`, as orthonormal rows."""
+        old, norms = self.vectors[number], self._norms[:, self.packing.bands[number].entries]
+        before = np.einsum("ke,ke->k", steps, steps)
+        steps -= (steps @ old.T) @ old
+        kept: list[Array] = []
+        for step, size in zip(steps, before, strict=True):
+            for other in kept * 2:
+                step -= (other @ step) * other
+            left = step @ step
+            if left > 1e-20 * size and (norms @ step**2 > negligible).any():
+                kept.append(step / np.sqrt(left))
+        new = np.array(kept)
+        if kept:  # a second pass mends what cancellation did to the first
+            new -= (new @ old.T) @ old
         return new
 
     def _extend(self, added: dict[int, Array]) -> None:
         packing, old = self.packing, len(self.target)
         size = old + sum(map(len, added.values()))
         operator = np.zeros((size, size))
-        forms, target, start = [self.forms], [self.target], old
+        target, start = [self.target], old
         for number, new in added.items():
             band, stop = packing.bands[number], start + len(new)
-            self.vectors[number] = Q = np.vstack([self.vectors[number], new])
+            self.vectors[number] = Q = _appended(self.vectors[number], new)
             self.positions[number] = at = np.append(self.positions[number], np.arange(start, stop))
             operator[start:stop, at] = (new * self._diagonal[band.entries]) @ Q.T
-            forms.append(packing.row_forms(band, new))
+            self.forms = _appended(self.forms, packing.row_forms(band, new))
             target.append(new @ self._weight[band.entries])
             start = stop
-        self.forms, self.target = np.vstack(forms), np.concatenate(target)
+        self.target = np.concatenate(target)
         operator[old:] -= self._noise / packing.n * (self.forms[old:] @ self.forms.T)
         operator[:old, :old] = self.operator
-        operator[:old, old:] = operator[old:, :old].T
-        corner = np.tril(operator[old:, old:])
-        operator[old:, old:] = corner + np.tril(corner, -1).T
-        self.operator = operator
+        self.operator = np.where(np.tri(size, dtype=bool), operator, operator.T)
+
+
+def _appended(rows: Array, new: Array) -> Array:
+    """Return `rows` followed by `new`, as a view of a buffer that has room to spare."""
+    buffer, size = rows.base, len(rows) + len(new)
+    if buffer is None or len(buffer) < size:
+        buffer = np.empty((max(2 * size, 24), rows.shape[1]))
+        buffer[: len(rows)] = rows
+    buffer[len(rows) : size] = new
+    return buffer[:size]

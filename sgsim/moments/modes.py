@@ -1,14 +1,12 @@
 """The few modes of 𝒦 that carry a whole curve: e^(-u𝒦) W ≈ Σ_j ⟨w_j, W⟩ e^(-θ_j u) w_j."""
 
-from functools import cache
-from typing import Any
-
 import attrs
 import numpy as np
 
 from sgsim.checks import Array
 from sgsim.moments.basis import Basis
 from sgsim.moments.clock import Clock
+from sgsim.threads import one_blas_thread
 
 TOLERANCE = 1e-7
 # Within this fraction of the limit, the sign of the slowest rate may be lost in rounding error.
@@ -90,15 +88,8 @@ def _eigenpairs(operator: Array, shift: float, margin: float) -> tuple[Array, Ar
         raise AccuracyError(
             "Rounding error swamps the slowest mode of the covariance; use a smaller step_size"
         ) from None
-    with _thread_pools().limit(limits=1):  # SciPy's BLAS threads would fight with NumPy's
+    with one_blas_thread():  # SciPy's BLAS threads would fight with NumPy's
         _, _, vectors, *_, info = dgejsv(factor, joba=0, jobu=0, jobv=0, jobr=0, jobp=0)
     if info:
         raise AccuracyError("The modes of the covariance did not converge; rescale X")
     return np.sum((factor @ vectors) ** 2, axis=0) - shift, vectors
-
-
-@cache
-def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()

@@ -15,6 +15,7 @@ from sgsim.moments.packing import Packing, check_rank
 from sgsim.moments.source import Source
 from sgsim.moments.stability import largest_stable_step
 from sgsim.problem import Design, Metric
+from sgsim.threads import SMALL_PRODUCT, one_blas_thread
 
 # Closer to the limit than this, or past it, an error in one mode's share can grow until it is all
 # that one sees. So two independent solves must agree.
@@ -81,7 +82,8 @@ class Moments:
         if self._batch_factor == 0 or not times.any() or not metric.weight.any():
             return np.zeros_like(times)
         if (metric, given) not in self._curves:
-            self._solve(metric, given)
+            with one_blas_thread(self._design.n * self._design.rank**2 < SMALL_PRODUCT):
+                self._solve(metric, given)
         curve, horizon = self._curves[metric, given]
         if (times > horizon).any():
             raise AccuracyError(

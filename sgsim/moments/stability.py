@@ -8,6 +8,7 @@ from sgsim.checks import Array
 from sgsim.moments.modes import AccuracyError
 from sgsim.moments.packing import Packing
 from sgsim.problem import Design
+from sgsim.threads import SMALL_PRODUCT, one_blas_thread
 
 _MOST_ITERATIONS = 4000
 
@@ -40,7 +41,8 @@ def largest_stable_step(
 
     # The top eigenvector is a positive matrix, so it overlaps this start.
     rounding = 1e-13 * batch_factor * s[0]
-    top = _top_eigenvalue(apply, packing.pack(np.diag(np.sqrt(s))), rounding)
+    with one_blas_thread(design.n * design.rank**2 < SMALL_PRODUCT):
+        top = _top_eigenvalue(apply, packing.pack(np.diag(np.sqrt(s))), rounding)
     return (1 - momentum) / top if top > rounding else np.inf
 
 

@@ -6,6 +6,7 @@ import attrs
 import numpy as np
 
 from sgsim.checks import Array, frozen
+from sgsim.threads import SMALL_PRODUCT, one_blas_thread
 
 EPSILON = float(np.finfo(np.float64).eps)
 # Squares of eigenvalues, and of their reciprocals, must stay within float64.
@@ -57,12 +58,9 @@ class Spectrum:
 def decompose(X: Array, offset: Array | None = None) -> Spectrum:
     """Return the spectrum of X, from whose rows `offset` was subtracted if X is centred."""
     n, p = X.shape
-    if n >= p:
-        U, singular_values, Vt = np.linalg.svd(X, full_matrices=False)
-        V = Vt.T
-    else:  # LAPACK is faster on tall matrices.
-        V, singular_values, Ut = np.linalg.svd(X.T, full_matrices=False)
-        U = Ut.T
+    with one_blas_thread(n * p * min(n, p) < SMALL_PRODUCT):
+        left, singular_values, right = _tall_svd(X if n >= p else X.T)
+    U, V = (left, right) if n >= p else (right, left)
     largest = singular_values[0] / np.sqrt(n)
     if not _EIGENVALUE_RANGE**-0.5 < largest < _EIGENVALUE_RANGE**0.5:
         raise ValueError(
@@ -75,4 +73,30 @@ def decompose(X: Array, offset: Array | None = None) -> Spectrum:
         keep[n - 1 :] = False
     if not keep.any():
         raise ValueError("X does not vary beyond rounding error, so there is nothing to fit")
-    return Spectrum(singular_values[keep] ** 2 / n, U.compress(keep, 1), V.compress(keep, 1))
+    if not keep.all():
+        singular_values, U, V = singular_values[keep], U[:, keep], V[:, keep]
+    return Spectrum(singular_values**2 / n, np.ascontiguousarray(U), np.ascontiguousarray(V))
+
+
+def _tall_svd(X: Array) -> tuple[Array, Array, Array]:
+    """Return U, σ and V, with X = U diag(σ) Vᵀ, for X with at least as many rows as columns.
+
+    XᵀX is several times quicker to decompose, but squares the condition number. Where that costs
+    three digits at most it is used as it is. Up to twelve, it makes columns that are nearly
+    orthonormal, and a second pass on those is as accurate as LAPACK's SVD.
+    """
+    n, p = X.shape
+    if n >= 1.5 * p and n * p * p > 1e5:
+        with np.errstate(over="ignore", invalid="ignore"):
+            gram = X.T @ X
+        squares, V = np.linalg.eigh(np.where(np.isfinite(gram), gram, 0))
+        if squares[0] > max(1e-12 * squares[-1], 1e-200):
+            values, V = np.sqrt(squares[::-1]), V[:, ::-1]
+            U = X @ (V / values)
+            if squares[0] > 1e-3 * squares[-1]:
+                return U, values, V
+            factor = np.linalg.cholesky(U.T @ U, upper=True)
+            left, values, right = np.linalg.svd(factor * values)
+            return U @ np.linalg.solve(factor, left), values, V @ right.T
+    U, values, right = np.linalg.svd(X, full_matrices=False)
+    return U, values, right.T

@@ -9,7 +9,6 @@ from typing import Any
 import attrs
 import numpy as np
 import xarray as xr
-from threadpoolctl import threadpool_limits
 
 from sgsim import checks
 from sgsim.estimators import SGD, GradientDescent
@@ -20,7 +19,6 @@ from sgsim.tuning.search import Search, Setting
 
 # A batch size is critical once it takes at most this many times the steps of the full gradient.
 _CRITICAL_RATIO = 2
-_THREADED_RANK = 100
 _LOSS = (
     "The loss is half the mean squared error, and the coefficients start at 0. PyTorch's MSELoss "
     "has no half, so its lr is half the step size. scikit-learn's squared_error has the half, so "
@@ -70,15 +68,13 @@ def tune(
     sizes = _batch_sizes(batch_sizes, design.n)
     attrs.evolve(sgd, batch_size=sizes[-1]).on(design)  # refuses a batch that is too large
     wanted = DEFAULT_TOLERANCE if tolerance is None else checks.positive("tolerance", tolerance)
-    # Thousands of thin products gain nothing from threads, and on a busy machine wait for them.
-    with threadpool_limits(1 if design.rank < _THREADED_RANK else None, user_api="blas"):
-        goal = Goal.measure(Error.choose(design, metric), wanted)
-        shortfall = ""
-        if tolerance is None and goal.flow_error > goal.target:
-            shortfall = f"{_out_of_reach(goal)} The tolerance is widened to "
-            goal = attrs.evolve(goal, tolerance=goal.workable_tolerance)
-            shortfall += f"{goal.tolerance:g}."
-        tuned = _assemble(goal, sizes, _Batches(goal, sgd))
+    goal = Goal.measure(Error.choose(design, metric), wanted)
+    shortfall = ""
+    if tolerance is None and goal.flow_error > goal.target:
+        shortfall = f"{_out_of_reach(goal)} The tolerance is widened to "
+        goal = attrs.evolve(goal, tolerance=goal.workable_tolerance)
+        shortfall += f"{goal.tolerance:g}."
+    tuned = _assemble(goal, sizes, _Batches(goal, sgd))
     if missed := tuned["batch_size"][tuned["steps"].isnull()].values.tolist():
         where = f" at batch size {', '.join(map(str, missed))}" * (missed != sizes)
         shortfall = f"{_out_of_reach(goal, where)} Try a tolerance of {goal.workable_tolerance:g}."
