@@ -59,7 +59,7 @@ def test_sgf_samples_keep_the_exact_variance_under_strong_noise(tall):
 
 
 @pytest.mark.parametrize(
-    ("n", "p", "correlation"), [(30, 5, 0), (40, 20, 0.8), (10, 15, 0.3), (9, 1, 0)]
+    ("n", "p", "correlation"), [(30, 5, 0), (80, 12, 0.6), (10, 15, 0.3), (9, 1, 0)]
 )
 @pytest.mark.parametrize(
     ("fraction", "batch_size"), [(0.5, 1), (0.1, 1), (0.5, 32), (0.01, 32), (1e-4, 1)]

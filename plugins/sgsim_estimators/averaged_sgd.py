@@ -46,5 +46,7 @@ class AveragedSGD(ResidualNoise):
         stops, places = np.unique([counts - window, counts], return_inverse=True)
         before, after = places.reshape(2, -1)
         sums = descend(self, stops, responses, rngs, replace=self.replace, summed=True)
-        means: Array = (sums[:, after] - sums[:, before]) / np.maximum(window, 1)[:, None]
+        means = sums.take(after, axis=1)
+        means -= sums.take(before, axis=1)
+        means /= np.maximum(window, 1)[:, None]
         return means

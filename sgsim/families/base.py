@@ -21,7 +21,6 @@ RISKS = ("bias", "variance", "risk", "algorithmic_variance")
 ERRORS = ("train_error", "test_error")
 # A study gives one warning for all its cells. Unlike a warnings filter, this is safe in threads.
 WARN_IF_UNSTABLE = ContextVar("WARN_IF_UNSTABLE", default=True)
-_SIMULATIONS_KEPT = 8
 _Result = TypeVar("_Result")
 
 
@@ -193,31 +192,37 @@ class Estimator(Definition):
         paths = self._fit(times, responses, self._streams("path", range(count)))
         return paths if count == runs else paths.repeat(runs, axis=0)
 
+    def _simulation(self, times: Array) -> Simulation:
+        self.check_sampling(times, self.runs)
+        fit = partial(self._fit, times)
+        return Simulation(self.design, fit, self._streams, self.runs, len(times), self.stochastic)
+
     def _risks(self, times: Array) -> dict[str, Tally]:
-        def simulate(simulation: Simulation) -> dict[str, Tally]:
+        def simulate() -> dict[str, Tally]:
             metrics = map(self.design.metric, self.design.metrics)
             needed = {name for metric in metrics for name in self._parts("risk", metric, times)[1]}
-            return simulation.risks(second_response=bool(needed & {"bias", "variance"}))
+            return self._simulation(times).risks(
+                second_response=bool(needed & {"bias", "variance"})
+            )
 
-        return self._simulated("risks", times, simulate)
+        return self._kept("risks", times, simulate)
 
     def _errors(self, times: Array) -> Tally:
-        return self._simulated("errors", times, lambda runs: runs.errors(self._mean(times)))
+        return self._kept(
+            "errors", times, lambda: self._simulation(times).errors(self._mean(times))
+        )
 
     @cached_property
-    def _simulations(self) -> dict[tuple[str, bytes], Any]:
+    def _memory(self) -> dict[str, dict[bytes, Any]]:
         return {}
 
-    def _simulated(self, kind: str, times: Array, run: Callable[[Simulation], _Result]) -> _Result:
-        """Simulate once for these times, whichever method and metric asks."""
-        kept, key = self._simulations, (kind, times.tobytes())
-        if key not in kept:
-            self.check_sampling(times, self.runs)
-            fit = partial(self._fit, times)
-            if len(kept) == _SIMULATIONS_KEPT:
-                del kept[next(iter(kept))]
-            kept[key] = run(
-                Simulation(self.design, fit, self._streams, self.runs, len(times), self.stochastic)
-            )
-        result: _Result = kept[key]
+    def _kept(
+        self, kind: str, times: Array, compute: Callable[[], _Result], most: int = 8
+    ) -> _Result:
+        """Compute once for these times, whichever method and metric asks. Keep the `most` last."""
+        kept, key = self._memory.setdefault(kind, {}), times.tobytes()
+        result: _Result = kept[key] if key in kept else compute()
+        kept[key] = result
+        for old in list(kept)[:-most]:
+            del kept[old]
         return result

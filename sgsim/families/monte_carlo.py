@@ -8,7 +8,7 @@ import numpy as np
 
 from sgsim import progress
 from sgsim.checks import Array
-from sgsim.problem import Design, Metric
+from sgsim.problem import Design
 
 #: Fits one response for each generator, and returns shape (runs, times, p).
 Fit: TypeAlias = Callable[[Array, Sequence[np.random.Generator]], Array]
@@ -84,13 +84,15 @@ class Simulation:
             first, pairs = paths[0], {}
             if self.stochastic:
                 gap = first - paths[1]
-                pairs["algorithmic_variance"] = gap, gap / 2
+                pairs["algorithmic_variance"] = 0.5, gap, gap
             if second_response:
                 gap = first - paths[-1]
-                pairs["variance"] = gap, gap / 2
-                pairs["bias"] = first - signals[:, None], paths[-1] - signals[:, None]
+                pairs["variance"] = 0.5, gap, gap
+                pairs["bias"] = 1, first - signals[:, None], paths[-1] - signals[:, None]
             for name, metric in metrics.items():
-                tallies[name].add({key: _inner(metric, *pair) for key, pair in pairs.items()})
+                tallies[name].add(
+                    {key: share * metric.inner(a, b) for key, (share, a, b) in pairs.items()}
+                )
         return tallies
 
     def errors(self, mean: Array | None) -> Tally:
@@ -107,7 +109,7 @@ class Simulation:
                 tally.add({k: design.squared_error(paths, test=k == "test_error") for k in metrics})
             else:
                 gap = paths - mean
-                tally.add({name: _inner(metric, gap, gap) for name, metric in metrics.items()})
+                tally.add({name: metric.inner(gap, gap) for name, metric in metrics.items()})
         return tally
 
     def _blocks(self, runs: int) -> Iterator[range]:
@@ -115,9 +117,3 @@ class Simulation:
         size = min(max(fitting, 2), _MOST_RUNS_AT_ONCE)
         for start in range(0, runs, size):
             yield range(start, min(start + size, runs))
-
-
-def _inner(metric: Metric, left: Array, right: Array) -> Array:
-    weighted = metric.apply(left.reshape(-1, left.shape[-1])).reshape(left.shape)
-    products: Array = np.einsum("rtp,rtp->rt", weighted, right)
-    return products

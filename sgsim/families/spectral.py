@@ -20,10 +20,15 @@ class _Filtered(Estimator):
         """Return g(s, t), elementwise on eigenvalues and times that broadcast."""
 
     def _gains(self, times: Array) -> Array:
-        s = self.design.spectrum.eigenvalues
-        with np.errstate(all="ignore"):  # t may be 0 or inf; a NaN is reported to the caller
-            gains = np.asarray(self.filter(s[None, :], times[:, None]), dtype=float)
-        return np.broadcast_to(gains, (len(times), len(s)))
+        """Return the filter, of shape (times, r)."""
+
+        def evaluate() -> Array:
+            s = self.design.spectrum.eigenvalues
+            with np.errstate(all="ignore"):  # t may be 0 or inf; a NaN is reported to the caller
+                gains = np.asarray(self.filter(s[None, :], times[:, None]), dtype=float)
+            return np.broadcast_to(gains, (len(times), len(s)))
+
+        return self._kept("gains", times, evaluate, most=2)
 
     def exact_bias(self, times: Array, metric: Metric) -> Array | None:
         design, V = self.design, self.design.spectrum.V

@@ -52,7 +52,7 @@ class Basis:
             [parts[:, at] @ Q for at, Q in zip(self.positions, self.vectors, strict=True)]
         )
         forms = self._noise * (parts @ self.forms)
-        residual = packing.weighted_grams(forms / packing.n)
+        residual = packing.weighted_grams(forms / packing.n) if len(solved) else np.zeros_like(Y)
         residual -= (self._diagonal + z.real) * Y
         residual[0] += self._weight + z.imag * Y[1]
         residual[1] -= z.imag * Y[0]

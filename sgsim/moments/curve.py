@@ -16,7 +16,7 @@ class Curve:
     """Modes of rates θ_j, each fed by sources of rates d_m. Its cost does not depend on t."""
 
     def __init__(self, clock: Clock, modes: Array, sources: Array, amplitudes: Array) -> None:
-        self._clock = clock
+        self._clock, self._latest = clock, (np.empty(0), np.empty(0))
         gaps = sources - modes[:, None]
         near = np.abs(gaps) <= _NEAR * np.abs(modes[:, None])
         mode, source = np.nonzero(near)
@@ -30,12 +30,17 @@ class Curve:
 
     def __call__(self, times: Array) -> Array:
         """Return the variance at one-dimensional `times`; inf where it overflows."""
+        asked, known = self._latest
+        if np.array_equal(times, asked):  # risk, variance and its algorithmic part ask in turn
+            return known.copy()
         values = np.empty(len(times))
         chunk = max(_CHUNK // max(len(self._rates), len(self._near[0]), 1), 1)
         with np.errstate(over="ignore", invalid="ignore"):
             for start in range(0, len(times), chunk):
                 values[start : start + chunk] = self._evaluate(times[start : start + chunk, None])
-        return np.where(np.isfinite(values), np.maximum(values, 0), np.inf)
+        values = np.where(np.isfinite(values), np.maximum(values, 0), np.inf)
+        self._latest = times.copy(), values.copy()
+        return values
 
     def agrees_until(self, other: "Curve", times: Array) -> float:
         """Return the last of `times` up to which two curves agree, well within 1e-6."""

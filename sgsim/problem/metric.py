@@ -1,7 +1,7 @@
 """The weight W of a risk E (β̂ - β₀)ᵀ W (β̂ - β₀), with no p×p matrix that the user did not give."""
 
+import abc
 from functools import cached_property
-from typing import Protocol
 
 import attrs
 import numpy as np
@@ -14,18 +14,26 @@ from sgsim.problem.spectrum import Spectrum
 METRICS = ("estimation", "in_sample", "prediction")
 
 
-class Form(Protocol):
+@attrs.frozen(eq=False)
+class Form(abc.ABC):
     """A symmetric p×p matrix W."""
 
+    @abc.abstractmethod
     def apply(self, vectors: Array) -> Array:
         """Return `vectors @ W`."""
 
+    def inner(self, left: Array, right: Array) -> Array:
+        """Return lᵀWr for each pair of rows."""
+        products: Array = np.vecdot(self.apply(left), right)
+        return products
+
+    @abc.abstractmethod
     def trace(self) -> float:
         """Return tr W."""
 
 
 @attrs.frozen(eq=False)
-class Diagonal:
+class Diagonal(Form):
     """W = diag(diagonal) + constant 11ᵀ."""
 
     diagonal: Array
@@ -36,12 +44,20 @@ class Diagonal:
         product += self.constant * vectors.sum(axis=-1, keepdims=True)
         return product
 
+    def inner(self, left: Array, right: Array) -> Array:
+        if np.ptp(self.diagonal):
+            return super().inner(left, right)
+        products: Array = self.diagonal[0] * np.vecdot(left, right)
+        if self.constant:
+            products += self.constant * left.sum(axis=-1) * right.sum(axis=-1)
+        return products
+
     def trace(self) -> float:
         return float(np.sum(self.diagonal + self.constant))
 
 
 @attrs.frozen(eq=False)
-class Dense:
+class Dense(Form):
     """W as given."""
 
     matrix: Array
@@ -54,7 +70,7 @@ class Dense:
 
 
 @attrs.frozen(eq=False)
-class Gram:
+class Gram(Form):
     """W = XᵀX/n."""
 
     X: Array
@@ -68,6 +84,11 @@ class Gram:
 
     def apply(self, vectors: Array) -> Array:
         return (vectors @ self.factor.T) @ self.factor
+
+    def inner(self, left: Array, right: Array) -> Array:
+        image = left @ self.factor.T
+        products: Array = np.vecdot(image, image if right is left else right @ self.factor.T)
+        return products
 
     def trace(self) -> float:
         return float(np.vdot(self.X, self.X)) / len(self.X)
@@ -127,6 +148,12 @@ class Metric:
     def apply(self, coefficients: Array) -> Array:
         """Return `coefficients @ W`, for an array of shape (..., p)."""
         return self._form.apply(coefficients)
+
+    def inner(self, left: Array, right: Array) -> Array:
+        """Return lᵀWr along the last axis of two arrays of one shape (..., p)."""
+        rows = left.reshape(-1, left.shape[-1])
+        others = rows if right is left else right.reshape(rows.shape)
+        return self._form.inner(rows, others).reshape(left.shape[:-1])
 
     def __repr__(self) -> str:
         return f"Metric({self.name!r})"
