@@ -261,3 +261,23 @@ def test_a_wide_table_gives_a_short_message(read):
     with pytest.raises(ValueError, match="Did you mean 'gene1234'") as error:
         read(content, "gene_1234")
     assert len(str(error.value)) < 500
+
+
+@pytest.mark.parametrize("name", ["price €", "Δt", "CO₂", "sale\nprice"])
+def test_names_in_a_short_file_are_kept(name, tmp_path):
+    (tmp_path / "t.csv").write_text(f'a,b,"{name}"\n1,2,3\n4,5,7\n2,2,1\n', encoding="utf-8")
+    assert read_table(tmp_path / "t.csv", -1).target == name.replace("\n", " ")
+
+
+@pytest.mark.parametrize(
+    ("above", "below", "line"), [("", "Mean,3,3\nSD,1,2\n", 5), ("Total,9,9\n", "", 2)]
+)
+def test_summary_rows_at_either_end_are_refused(above, below, line, tmp_path):
+    (tmp_path / "t.csv").write_text(f"name,a,y\n{above}Ab,1,2\nCd,3,5\nEf,5,2\n{below}")
+    with pytest.raises(ValueError, match=f"line {line} looks like a total"):
+        read_table(tmp_path / "t.csv", "y")
+
+
+def test_pandas_default_header_above_integers_is_no_row(tmp_path):
+    (tmp_path / "t.csv").write_text("0,1,2,3\n51,62,73,84\n55,60,71,89\n58,61,77,80\n")
+    assert read_table(tmp_path / "t.csv", "3").y.tolist() == [84, 89, 80]

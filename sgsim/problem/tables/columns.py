@@ -136,7 +136,10 @@ class ColumnReader:
 
     def _refuse_word(self, name: str, cells: Sequence[str], word: str) -> NoReturn:
         if QUANTITY.fullmatch(word):
-            fix = "Remove words, units, brackets, thousands separators and signs such as % or $"
+            fix = (
+                "Remove words, units, brackets, thousands separators and signs such as % or $; "
+                "or if these are categories, start them with a letter"
+            )
         else:
             fix = "Correct it, write NA if it is missing"
         self._refuse(name, cells, word, f"is not a plain number. {fix}, or drop the column")

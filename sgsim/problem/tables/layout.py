@@ -10,7 +10,7 @@ import attrs
 from .cells import NUMBER, is_word, to_float
 from .names import fold
 from .records import Record
-from .wording import count, quote
+from .wording import count, listing, quote
 
 
 @attrs.frozen
@@ -61,7 +61,13 @@ def find_layout(records: list[Record], target: str) -> Layout:
         titles, body = records[:position], records[position + 1 :]
         if _lacks_a_name(records[position], shape):
             _check_row_names(records[position], body)
-            notes.append("The header is one name short, so the first column is read as row names.")
+            pairs = listing(
+                [f"{a} = {b}" for a, b in zip(header[1:], body[0].cells[1:], strict=False)]
+            )
+            notes.append(
+                "The header is one name short, so the first column is read as row names. "
+                f"Check that line {body[0].line} has {pairs}."
+            )
         if position == first:
             notes.append(f"Read the numbers on line {records[position].line} as column names.")
         width = max(Record(0, header).filled, shape.filled)
@@ -161,7 +167,7 @@ def _is_axis(cells: list[str], below: list[str]) -> bool:
     measures = len(values) >= 3 and min(values) >= 100 and len(steps) == 1 and steps != {0}
     fractions = sum(not below[j].lstrip("+-").isdecimal() for j in positions)
     stands_out = 2 * fractions > len(positions) or not cells[0] or len(positions) >= 8
-    return (counts or measures) and stands_out
+    return (counts and len(values) >= 4) or ((counts or measures) and stands_out)
 
 
 def _check_row_names(header: Record, body: list[Record]) -> None:

@@ -39,11 +39,13 @@ def read_records(data: bytes) -> list[Record]:
     separator = _separator(lines)
     if separator == " ":
         lines = [line.replace("\t", " ").strip() for line in lines]
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(
+        (f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True, strict=True
+    )
     records, line = [], 1
     try:
         for row in reader:
-            cells = [cell.strip() for cell in row]
+            cells = [cell.strip().replace("\n", " ") for cell in row]
             if any(cells):
                 records.append(Record(line, cells, lines[line - 1].startswith('"')))
             line = reader.line_num + 1

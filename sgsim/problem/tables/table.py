@@ -16,7 +16,7 @@ from .records import read_records
 from .wording import count, listing, quote
 
 _INDEX_NAME = re.compile(r"|Unnamed: 0(\.\d+)?")
-_SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
+_SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|median|average):?", re.IGNORECASE)
 
 
 @attrs.frozen(eq=False)
@@ -121,7 +121,7 @@ def _assemble(layout: Layout, target: str | int, drop: list[str | int]) -> Table
             " ".join(["no feature is left. Keep a column besides the target.", *notes])
         )
 
-    _check_last_row(layout, [y, *columns])
+    _check_summary_rows(layout, [y, *columns])
     complete, missing = _complete_rows([y, *columns])
     X, features, encoded = _encode(columns, complete)
     return Table(
@@ -129,21 +129,27 @@ def _assemble(layout: Layout, target: str | int, drop: list[str | int]) -> Table
     )
 
 
-def _check_last_row(layout: Layout, columns: list[Column]) -> None:
+def _check_summary_rows(layout: Layout, columns: list[Column]) -> None:
     """Refuse a row of totals, known by its label or by its sums."""
-    labelled = any(
-        _SUMMARY.fullmatch(cells[-1]) and cells.count(cells[-1]) == 1 for cells in layout.columns
-    )
+    rows = len(layout.lines)
+    suspects = [
+        row
+        for cells in layout.columns
+        for row in dict.fromkeys([0, *range(max(rows - 8, 0), rows)])
+        if _SUMMARY.fullmatch(cells[row]) and cells.count(cells[row]) == 1
+        # Away from the end, it must also stand among labels and not among categories.
+        if row == rows - 1 or 2 * len(set(cells)) > rows
+    ]
     numbers = np.array([column.values for column in columns if not column.levels])
     with np.errstate(over="ignore", invalid="ignore"):
         last, sums = numbers[:, -1], np.nansum(numbers[:, :-1], axis=1)
         adds_up = np.isclose(last, sums, rtol=1e-9, atol=0).all()
     # In a few rows, or in columns that are mostly zero, sums agree by chance.
     telling = (np.count_nonzero(numbers, axis=1) >= 5) & (last != 0)
-    if labelled or (adds_up and telling.sum() >= 2):
+    if suspects or (adds_up and telling.sum() >= 2):
         raise ValueError(
-            f"line {layout.lines[-1]} looks like a total or an average of the rows above, not an "
-            "observation. Delete it."
+            f"line {layout.lines[min(suspects, default=-1)]} looks like a total or an average of "
+            "other rows, not an observation. Delete it, and any like it."
         )
 
 
