@@ -33,7 +33,7 @@ def variable(results: xr.Dataset, name: str) -> xr.DataArray:
 def of_estimator(values: xr.DataArray, results: xr.Dataset, wanted: str) -> xr.DataArray:
     """Return the `values` of the estimator whose label, or else whose name, is `wanted`."""
     return _of(
-        values, _find(results, wanted) or checks.choice("estimator", wanted, _labels(results))
+        values, find_label(results, wanted) or checks.choice("estimator", wanted, _labels(results))
     )
 
 
@@ -45,7 +45,7 @@ def optimal_time(results: xr.Dataset, *, rule: str = "risk") -> xr.DataArray:
     """
     if checks.choice("rule", rule, ("risk", "balance", "holdout")) == "balance":
         bias, variance = variable(results, "bias"), variable(results, "variance")
-        times = _first(variance >= bias)
+        times = _first((variance >= bias) & (variance > 0))
         if never := int((times.isnull() & bias.notnull().any("time")).sum()):
             warnings.warn(
                 f"Variance never reaches bias on this time grid for {never} of {times.size} "
@@ -118,7 +118,7 @@ def _best(
 ) -> tuple[xr.DataArray, xr.DataArray, xr.DataArray, xr.DataArray]:
     """Return the least value, its time, its ratio to ridge's, and whether it lies at an end."""
     value, is_least = curves.min("time"), _is_least(curves)
-    ridge = _find(results, "ridge")
+    ridge = find_label(results, "ridge")
     ratio = value / _of(value, ridge) if ridge else xr.full_like(value, np.nan)
     at_end = is_least & curves["time"].isin([curves["time"].min(), curves["time"].max()])
     return value, _first(is_least), ratio, at_end.any("time")
@@ -143,7 +143,7 @@ def _labels(results: xr.Dataset) -> list[str]:
     return list(map(str, np.atleast_1d(results["estimator"].values)))
 
 
-def _find(results: xr.Dataset, wanted: str) -> str | None:
+def find_label(results: xr.Dataset, wanted: str) -> str | None:
     """Return the label of the estimator that has `wanted` as its label, or else as its name."""
     labels = _labels(results)
     if wanted in labels:

@@ -98,3 +98,13 @@ def test_list_shows_the_names_and_parameters(command):
     shown = command("list").stdout
     assert "constant_covariance_sgf" in shown
     assert "step_size=None, batch_size=32, replace=True" in shown
+
+
+def test_a_users_own_pictures_and_additions_are_kept(command, tmp_path):
+    (tmp_path / "paths.png").write_text("mine")
+    assert "paths.png exists" in command("run", "s.toml", "--out", ".").stderr
+    assert (tmp_path / "paths.png").read_text() == "mine"
+    command("run", "s.toml", "--out", "o")
+    sgsim.save(sgsim.load("o/results.nc").assign(mine=1), "o/results.nc")
+    assert "has been changed" in command("run", "s.toml", "--out", "o").stderr
+    assert "mine" in sgsim.load("o/results.nc")

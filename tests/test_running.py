@@ -5,7 +5,7 @@ import signal
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 
 import attrs
 import pytest
@@ -148,7 +148,9 @@ def test_ctrl_c_stops_a_long_cell_and_keeps_the_finished_ones(script, serial, wo
     while len(list(script.folder.glob("c/*.npz"))) < 7 and process.poll() is None:
         time.sleep(0.05)
     process.send_signal(signal.SIGINT)
-    assert "KeyboardInterrupt" in process.communicate(timeout=60)[1]
+    errors = process.communicate(timeout=60)[1]
+    assert "KeyboardInterrupt" in errors
+    assert "InvalidStateError" not in errors
     (script.folder / "hang at 6").unlink()
     assert_same(script.run(f"cache='c', workers={workers}"), serial)
     assert script.computed == [6]
@@ -184,3 +186,25 @@ def test_progress_is_reported_inside_a_long_cell(tall):
     assert seen == sorted(seen)
     assert len(set(seen)) >= 12
     assert seen[-1] == 1
+
+
+def test_workers_end_with_a_killed_parent(script):
+    (script.folder / "hang at 6").touch()
+    script.write("cache='c', workers=2")
+    process = script.start()
+    while len(list(script.folder.glob("c/*.npz"))) < 7 and process.poll() is None:
+        time.sleep(0.05)
+    process.kill()
+    process.communicate(timeout=60)  # the pipe closes once every process that holds it has ended
+    assert process.returncode == -signal.SIGKILL
+
+
+def test_a_lost_executor_is_an_error_and_not_a_failed_cell(tall):
+    class Lost(Executor):
+        def submit(self, *_):
+            future = Future()
+            future.cancel()
+            return future
+
+    with pytest.raises(ConnectionError, match="run again to carry on"):
+        Study(tall, ["ridge"]).run(executor=Lost())

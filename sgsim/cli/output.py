@@ -1,20 +1,21 @@
 """A study's folder: results.nc and the pictures."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
 import xarray as xr
 from matplotlib.figure import Figure
 
-from sgsim import plot
+from sgsim import analysis, plot
 from sgsim.cli.terminal import say
 from sgsim.plot.series import MOST_CURVES, describe, further_dimensions, settings
 from sgsim.plot.sweep import swept_estimators
 from sgsim.problem import METRICS
-from sgsim.study import load
+from sgsim.study import load, save
 
 RESULTS = "results.nc"
+_REMEDY = "Choose another --out, or pass --overwrite."
 _MOST_PANELS = 24
 _PICTURES: dict[str, Callable[..., object]] = {
     **{
@@ -27,20 +28,34 @@ _PICTURES: dict[str, Callable[..., object]] = {
 }
 
 
-def claim(file: Path, fingerprint: str, overwrite: bool) -> None:
-    """Make the file's folder, and refuse a file that holds the results of a different study."""
+def claim(
+    file: Path, fingerprint: str, overwrite: bool, pictures: Iterable[str] = _PICTURES
+) -> None:
+    """Make the file's folder, and refuse one in which anything but this study's would be lost."""
     if (folder := file.parent).is_file():
         raise ValueError(f"--out must name a folder, but {folder} is a file")
     folder.mkdir(parents=True, exist_ok=True)
-    if overwrite or not file.exists():
+    if overwrite:
         return
-    remedy = "Choose another --out, or pass --overwrite."
+    if not file.exists():
+        for picture in (folder / name for name in pictures if (folder / name).exists()):
+            raise ValueError(f"{picture} exists, and belongs to no results there. {_REMEDY}")
+        return
     try:
         same = load(file).attrs.get("study") == fingerprint
     except ValueError as error:
-        raise ValueError(f"{error}. {remedy}") from None
+        raise ValueError(f"{error}. {_REMEDY}") from None
     if not same:
-        raise ValueError(f"{file} holds the results of a different study. {remedy}")
+        raise ValueError(f"{file} holds the results of a different study. {_REMEDY}")
+
+
+def write(results: xr.Dataset, file: Path, overwrite: bool) -> None:
+    """Save the results over an earlier run's, unless the user has since added to those."""
+    if file.exists() and not overwrite:
+        old = load(file)
+        if old.sizes != results.sizes or old.variables.keys() - results.variables.keys():
+            raise ValueError(f"{file} has been changed since sgsim wrote it. {_REMEDY}")
+    save(results, file)
 
 
 def draw_pictures(results: xr.Dataset, folder: Path) -> list[str]:
@@ -73,7 +88,7 @@ def _draw_curves(results: xr.Dataset, folder: Path) -> list[str]:
     if not ((results["time"] > 0) & (results["time"] < float("inf"))).any():
         return []
     metrics = results["metric"].values
-    kinds = ["risk", "bias_variance"] + ["ratio"] * ("ridge" in results["estimator"].values)
+    kinds = ["risk", "bias_variance"] + ["ratio"] * bool(analysis.find_label(results, "ridge"))
     names = [f"{kind}_{metric}.png" for kind in kinds for metric in metrics]
     names += ["error.png"] + ["paths.png"] * ("path" in results)
     for name in names:

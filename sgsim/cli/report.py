@@ -22,7 +22,9 @@ def show_summary(results: xr.Dataset) -> None:
         title = f"{summary['best_risk'].attrs['long_name'].capitalize()}, metric {metric}"
         _show(summary.sel(metric=metric), title, "risk", _RISK, "at_grid_end")
     if any(summary[flag].any() for flag in map(str, summary) if flag.endswith("at_grid_end")):
-        say("\n* The best lies at an end of the time grid, so a better one may lie beyond it.")
+        say(
+            "\n* The best lies at an end of the time grid. Ratios are to ridge's best on that grid."
+        )
 
 
 def _show(summary: xr.Dataset, title: str, what: str, names: tuple[str, ...], flag: str) -> None:

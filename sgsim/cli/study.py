@@ -7,7 +7,7 @@ from pathlib import Path
 
 import typer
 
-from sgsim import Study, save
+from sgsim import Study
 from sgsim.cli import output, report
 from sgsim.cli.terminal import say
 
@@ -30,7 +30,7 @@ def carry_out(
     except KeyboardInterrupt:
         say("Stopped. The finished cells are kept: repeat the command to carry on.", error=True)
         raise typer.Exit(130) from None
-    save(results, folder / output.RESULTS)
+    output.write(results, folder / output.RESULTS, overwrite)
     pictures = output.draw_pictures(results, folder)
     report.show_summary(results)
     count = f"{len(pictures)} picture{'s' * (len(pictures) != 1)}"

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from sgsim import Design, plot, save
+from sgsim import Design, plot
 from sgsim.cli import output
 from sgsim.cli.report import number
 from sgsim.cli.terminal import say, show_table
@@ -29,11 +29,11 @@ _COLUMNS = {
 def carry_out(design: Design, folder: Path, overwrite: bool, **options: Any) -> None:
     """Tune SGD on `design`, print the answer, and write it to `folder`."""
     fingerprint = digest(design.fingerprint, options)
-    output.claim(folder / RESULTS, fingerprint, overwrite)
+    output.claim(folder / RESULTS, fingerprint, overwrite, [PICTURE])
     say("\n".join([f"Design: {design.description}", *design.notes]))
     tuned = tune(design, **options).assign_attrs(study=fingerprint)
     _show(tuned, design.n)
-    save(tuned, folder / RESULTS)
+    output.write(tuned, folder / RESULTS, overwrite)
     figure = Figure(figsize=(8.5, 4.5), layout="constrained")
     plot.tuning(tuned, ax=figure.add_subplot())
     figure.savefig(folder / PICTURE, dpi=130)

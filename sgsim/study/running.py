@@ -1,10 +1,14 @@
 """Computing cells here, in worker processes or on an executor, with a progress bar."""
 
+import os
 import signal
 import sys
+import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, as_completed
-from contextlib import contextmanager
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
+from contextlib import contextmanager, suppress
+from queue import Empty, SimpleQueue
 
 from sgsim import progress
 from sgsim.study.cells import Cell, Outcome, Request, compute, failure
@@ -14,6 +18,7 @@ Keep = Callable[[Cell, Outcome], None]
 
 # Cells travel together up to this cost, which is about what an interruption can lose.
 _BATCH_SECONDS = 0.5
+_LOST = "The executor or its cluster stopped before the study was done; run again to carry on"
 _THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")
 
 
@@ -30,15 +35,15 @@ def run_cells(
             del left[cell]
             show(done := done + cell.cost)
 
-        if executor is not None:
-            _submit(executor, _batches(cells, 32), request, finish)
-        elif workers > 1:
-            _in_processes(left, request, finish, workers)
-        else:
-            for cell in cells:
-                with progress.watched(lambda part: show(done + part * cell.cost)):  # noqa: B023
-                    outcome = compute(cell, request)
-                finish(cell, outcome)
+        with progress.watched(lambda _: show(done)):  # keeps the clock going while others work
+            if executor is not None:
+                _on_executor(left, request, finish, executor)
+            elif workers > 1:
+                _in_processes(left, request, finish, workers)
+        for cell in list(left):
+            with progress.watched(lambda part: show(done + part * cell.cost)):  # noqa: B023
+                outcome = compute(cell, request)
+            finish(cell, outcome)
 
 
 def _batches(cells: Sequence[Cell], at_least: int) -> list[list[Cell]]:
@@ -60,39 +65,60 @@ def _compute_all(cells: list[Cell], request: Request) -> list[Outcome]:
 
 
 def _submit(
-    executor: Executor, batches: list[list[Cell]], request: Request, keep: Keep, retry: bool = False
-) -> None:
-    """Run the batches. With `retry`, cells that a broken pool lost are left out, and not failed."""
+    executor: Executor, batches: list[list[Cell]], request: Request
+) -> dict[Future[list[Outcome]], list[Cell]]:
     futures = {}
-    try:
+    with suppress(BrokenExecutor):  # a pool that breaks this early shows it in its futures too
         for batch in batches:
             futures[executor.submit(_compute_all, batch, request)] = batch
-        for future in as_completed(futures):
-            batch = futures.pop(future)
-            try:
-                outcomes = future.result()
-            except Exception as error:
-                if retry and isinstance(error, BrokenExecutor):
-                    continue
-                outcomes = [failure(error)] * len(batch)
-            for cell, outcome in zip(batch, outcomes, strict=True):
-                keep(cell, outcome)
-    except BrokenExecutor:
-        if not retry:
-            raise
+    return futures
+
+
+def _collect(
+    futures: dict[Future[list[Outcome]], list[Cell]], keep: Keep, retry: bool = False
+) -> None:
+    """Keep the outcomes. With `retry`, cells that a broken pool lost are left out, not failed."""
+    finished: SimpleQueue[Future[list[Outcome]]] = SimpleQueue()
+    for future in futures:
+        future.add_done_callback(finished.put)
+    while futures:
+        try:
+            future = finished.get(timeout=0.5)
+        except Empty:
+            progress.pulse()
+            continue
+        batch = futures.pop(future)
+        try:
+            outcomes = future.result()
+        except CancelledError:
+            raise ConnectionError(_LOST) from None
+        except Exception as error:
+            if retry and isinstance(error, BrokenExecutor):
+                continue
+            outcomes = [failure(error)] * len(batch)
+        for cell, outcome in zip(batch, outcomes, strict=True):
+            keep(cell, outcome)
+
+
+def _on_executor(left: dict[Cell, None], request: Request, keep: Keep, executor: Executor) -> None:
+    futures = _submit(executor, _batches(list(left), 32), request)
+    try:
+        _collect(futures, keep)
     finally:
         for future in futures:
             future.cancel()
+    if left:
+        raise ConnectionError(_LOST)
 
 
 def _in_processes(left: dict[Cell, None], request: Request, keep: Keep, workers: int) -> None:
     """Compute cells until `keep` has emptied `left`. A worker that dies costs at most its cell."""
     while before := len(left):
         with _pool(min(workers, before)) as pool:
-            _submit(pool, _batches(list(left), 16 * workers), request, keep, retry=True)
+            _collect(_submit(pool, _batches(list(left), 16 * workers), request), keep, retry=True)
         if len(left) == before:  # the next cell may be what kills the pool, so try it alone
             with _pool(1) as pool:
-                _submit(pool, _batches(list(left), before)[:1], request, keep)
+                _collect(_submit(pool, [[_batches(list(left), 1)[0][0]]], request), keep)
 
 
 @contextmanager
@@ -103,15 +129,27 @@ def _pool(workers: int) -> Iterator[Executor]:
     threads = str(max(loky.cpu_count() // workers, 1))
     pool = loky.ProcessPoolExecutor(
         workers,
-        timeout=10,  # workers leave by themselves if this process is killed
         env={f"{library}_NUM_THREADS": threads for library in _THREAD_VARIABLES},
-        initializer=signal.signal,
-        initargs=(signal.SIGINT, signal.SIG_IGN),
+        initializer=_follow,
+        initargs=(os.getpid(),),
     )
     try:
         yield pool
     finally:
         pool.shutdown(kill_workers=True)
+
+
+def _follow(parent: int) -> None:
+    """In a worker: leave Ctrl-C to the parent, and end when the parent does, however it dies."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":  # elsewhere a process keeps its parent's number
+        threading.Thread(target=watch, daemon=True).start()
 
 
 @contextmanager
@@ -123,5 +161,5 @@ def _progress_bar(total: float) -> Iterator[Callable[[float], object]]:
     from tqdm import tqdm
 
     look = "{percentage:3.0f}% {bar} {elapsed} gone, {remaining} left"
-    with tqdm(total=total, bar_format=look, delay=0.5, leave=False, miniters=0, smoothing=0) as bar:
-        yield lambda done: bar.update(min(done, total) - bar.n)
+    with tqdm(total=total, bar_format=look, delay=1.5, leave=False, miniters=0, smoothing=0) as bar:
+        yield lambda done: bar.update(max(min(done, total) - bar.n, 0))
