@@ -32,6 +32,7 @@ ends = grid[np.searchsorted(cg.epochs(grid), EPOCHS, side="right") - 1]
 curves[cg.name] = cg.test_error(ends), np.zeros(len(EPOCHS))
 best_ridge = Ridge().on(design).test_error(grid[::1000]).min()
 
+plt.style.use("tableau-colorblind10")
 _, ax = plt.subplots(figsize=(7, 4.2), layout="constrained")
 print(f"Excess test error; tuned ridge has {best_ridge:.3f}")
 print(f"{'epochs':18}", *(f"{count:5}" for count in EPOCHS), " largest stderr")

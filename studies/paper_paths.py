@@ -17,6 +17,7 @@ estimators = {
 }
 paths = {name: estimator.on(design).path(times) for name, estimator in estimators.items()}
 
+pyplot.style.use("tableau-colorblind10")
 figure, panels = pyplot.subplots(1, 3, figsize=(11, 3.6), sharey=True, layout="constrained")
 for ax, (name, path) in zip(panels, paths.items(), strict=True):
     ax.plot(times, path, linewidth=1)

@@ -74,3 +74,16 @@ def test_ratios_and_steps_to_a_target(results):
 def test_bad_input_is_named(call, message, results):
     with pytest.raises(ValueError, match=message):
         call(results)
+
+
+def test_with_little_noise_the_default_grid_still_holds_ridges_best():
+    design = sgsim.Design.synthetic(1000, 10, noise_variance=0.01)
+    summary = analysis.summary(Study(design, ["ridge", "gradient_flow"]).run())
+    assert not summary.at_grid_end.sel(estimator="ridge").any()
+    assert (summary.ratio_to_ridge > 1 - 1e-6).all()
+
+
+def test_no_variance_never_balances_a_bias_that_rounds_to_zero():
+    results = Study(sgsim.Design.synthetic(30, 5, noise_variance=0), ["gradient_flow"]).run()
+    with pytest.warns(UserWarning, match="never reaches bias"):
+        assert analysis.optimal_time(results, rule="balance").isnull().all()

@@ -242,6 +242,10 @@ FAULTS = {
         estimator(sgsim.SpectralEstimator, filter=lambda self, s, t: min(s * t, 1)),
         "`filter` at times",
     ),
+    "filter looks at other times": (
+        estimator(sgsim.SpectralEstimator, filter=lambda self, s, t: np.tanh(s * t) * t / t.max()),
+        "not elementwise",
+    ),
     "filter of a flow": (
         estimator(
             sgsim.SpectralEstimator,

@@ -64,6 +64,7 @@ def test_a_design_owns_read_only_copies():
         ({"X": X * 1j}, "X must be a regular array of real numbers"),
         ({"X": X * 1e200}, "rescale X"),
         ({"X": np.ma.masked_equal(X, 0)}, "X has masked entries"),
+        ({"y": Y * 1e160}, "rescale y"),
         ({"y": Y[:3]}, r"y has shape \(3,\), but needs one value for each of the 4 rows"),
         ({"y": [1, 2, np.nan, 3]}, "y must be finite"),
         ({"beta": [1, 2, 3]}, "beta has shape"),

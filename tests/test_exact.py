@@ -253,3 +253,18 @@ def test_other_times_and_methods_do_not_solve_again(tall, monkeypatch):
     monkeypatch.delattr("sgsim.moments.solver.find_modes")
     assert sgd.bias(2, "in_sample") + sgd.variance(2, "in_sample") == pytest.approx(risk[1])
     assert sgd.train_error(7) > 0
+
+
+@pytest.mark.parametrize("scale", [1e-29, 1e29])
+def test_the_answer_scales_with_x_up_to_the_limits(scale):
+    X = correlated(np.random.default_rng(0), 40, 25) * np.geomspace(1, 1e-9, 25)
+    times, scaled = np.geomspace(1, 1e20, 30), sgsim.Design(X * scale, noise_variance=scale**2)
+    for metric, unit in [("estimation", 1), ("in_sample", scale**2)]:
+        found = SGD().on(scaled).algorithmic_variance(times / scale**2, metric) / unit
+        assert_curve(found, SGD().on(sgsim.Design(X)).algorithmic_variance(times, metric))
+
+
+def test_equal_eigenvalues_at_the_step_where_no_direction_decays():
+    X, times = 2 * np.eye(4), np.array([2.0, 4, 40])
+    expected = oracle.risk_parts(X, np.eye(4) / 4, 1, {"w": np.eye(4)}, times, 2, 1 / 32, True)
+    assert_curve(SGD(step_size=2).on(sgsim.Design(X)).variance(times), expected["w"]["variance"])

@@ -121,3 +121,28 @@ def test_faults_in_a_trajectory_are_named(tall):
     with pytest.raises(ValueError, match="cannot be simulated to t=inf"):
         PlainSGD().on(tall).risk(np.inf)
     assert tall.y.any()
+
+
+@pytest.mark.parametrize("by_time", [False, True])
+def test_a_closed_form_for_some_metrics_or_times_leaves_errors_on_the_rest(by_time, tall):
+    @attrs.frozen(kw_only=True)
+    class Partial(FilteredSGD):
+        def exact_algorithmic_variance(self, times, metric):
+            known = times[-1] < 1 if by_time else metric.name == "in_sample"
+            return np.zeros_like(times) if known else None
+
+        exact_conditional_variance = exact_algorithmic_variance
+
+    results = sgsim.Study(tall, [Partial(runs=8)], times=TIMES).run()
+    assert (results.risk_stderr.sel(metric="estimation") > 0).all()
+    assert (results.test_error_stderr > 0).all()
+    assert (results.risk_stderr.sel(metric="in_sample") > 0).all() == by_time
+
+
+def test_a_filter_that_overflows_gives_inf(wide):
+    assert FilteredSGD(step_size=3).on(wide).bias(3e4) == np.inf
+
+
+def test_the_default_grid_stays_short_for_a_loop_that_does_not_count_its_steps():
+    design = sgsim.Design.synthetic(30, 30)
+    assert sgsim.Study(design, [PlainRidge()]).times[-1] == pytest.approx(1e5 * design.safe_step)

@@ -121,7 +121,7 @@ def test_unstable_cells_are_marked_with_one_warning(tall):
         ({"sweep": {"batchsize": [1]}}, "Did you mean 'batch_size'"),
         ({"sweep": {"batch_size": 4}}, "needs a list of values"),
         ({"sweep": {"batch_size": [0]}}, "batch_size must be a positive integer"),
-        ({"sweep": {"batch_size": [2, 2]}}, "repeats a value"),
+        ({"sweep": {"batch_size": [2, 2.0]}}, "repeats a value"),
         ({"sweep": {("seed", "runs"): [(1, 2, 3)]}}, "each of 2 values"),
         ({"sweep": {"seed": range(1000), "runs": range(2, 1000)}}, "998,000 cells, past the limit"),
         ({"paths": 10**7}, "past the limit of 1e.09; reduce times, paths"),

@@ -76,3 +76,9 @@ def test_tables_are_found_beside_the_file_and_designs_may_be_several(read, tmp_p
 def test_mistakes_are_placed_and_named(read, old, new, message):
     with pytest.raises(ValueError, match=rf"study\.toml: .*{message}"):
         read(FILE.replace(old, new))
+
+
+@pytest.mark.parametrize("label", ["σ²=1", "β₀", "p≫n", "Δt €"])
+def test_short_utf_8_keeps_its_characters(read, label):
+    text = f'times = [1]\n[design]\nn = 3\np = 2\n[estimators."{label}"]\nname = "ridge"\n'
+    assert read(text).run().estimator.item() == label

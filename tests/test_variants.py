@@ -119,3 +119,11 @@ def test_additive_noise_has_its_closed_forms(wide):
     assert langevin.algorithmic_variance(1.5) == pytest.approx(0.05 * (sum(rise / s) / 2 + 4 * 1.5))
     assert langevin.algorithmic_variance(np.inf) == np.inf
     assert langevin.algorithmic_variance(np.inf, "in_sample") == pytest.approx(0.025 * 8)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_langevin_settles_if_the_test_rows_lie_in_the_row_space(seed):
+    X = sgsim.Design.synthetic(12, 4).X[:, [0, 1, 2, 3, 0]]
+    design = sgsim.Design.from_data(X, np.arange(12), test_fraction=0.25, seed=seed)
+    late, limit = e.Langevin().on(design).test_error([1e6, np.inf])
+    assert limit == pytest.approx(late)

@@ -88,8 +88,11 @@ class Estimator(Definition):
     @property
     def is_exact(self) -> bool:
         """Whether every risk and error has a closed form, so that nothing is simulated."""
-        start, metric = np.zeros(1), self.design.metric("in_sample")
-        return not any(self._parts(name, metric, start)[1] for name in ("risk", "train_error"))
+        design = self.design
+        asked = [("risk", design.metric(name)) for name in design.metrics]
+        asked += [("train_error", design.metric("in_sample"))]
+        asked += [("test_error", design.test_metric())] if design.y_test is not None else []
+        return not any(self._parts(name, metric, np.zeros(1))[1] for name, metric in asked)
 
     @property
     def instability(self) -> str:
@@ -117,7 +120,7 @@ class Estimator(Definition):
             values = compute(times)
         if not (missing := np.isnan(values)).any():
             return values
-        if self.is_stable and not overflows:
+        if self.is_stable and not overflows and not self._mean_overflows(times):
             first = times[np.nonzero(missing)[axis].min()]
             raise ValueError(f"{self.name} has no value at t={first:g}: its formula gives NaN")
         return np.where(missing, np.inf, values)
@@ -125,11 +128,9 @@ class Estimator(Definition):
     def _estimate(self, quantity: str, metric: str, times: Array, stderr: bool = False) -> Array:
         design = self.design
         weight = design.test_metric() if quantity == "test_error" else design.metric(metric)
-        if stderr and not self._parts(quantity, weight, np.zeros(1))[1]:
-            return np.zeros_like(times)
         exact, simulated = self._parts(quantity, weight, times)
         if not simulated:
-            return exact
+            return np.zeros_like(times) if stderr else exact
         tally = self._errors(times) if quantity in ERRORS else self._risks(times)[metric]
         return tally.stderr(simulated) if stderr else sum(map(tally.mean, simulated), exact)
 
@@ -164,6 +165,9 @@ class Estimator(Definition):
     def _mean(self, times: Array) -> Array | None:
         """Return E(β̂ | y) for `design.y`, if the family knows it."""
         return None
+
+    def _mean_overflows(self, times: Array) -> bool:
+        return False
 
     def _error_of_mean(self, times: Array, which: str) -> Array | None:
         """Return the `train_error` or `test_error` of `_mean`."""

@@ -34,8 +34,7 @@ class Definition(abc.ABC):
         if not isinstance(design, Design):
             kind = type(design).__name__
             raise TypeError(f"design must be a sgsim.Design, not {kind}; try sgsim.Design(X)")
-        if not hasattr(self, "name"):
-            raise TypeError(f'{type(self).__name__} needs a class attribute such as name = "mine"')
+        check_named(self)
         bound = attrs.evolve(self)
         object.__setattr__(bound, "_design", design)
         bound.check_design()
@@ -127,3 +126,9 @@ class Definition(abc.ABC):
     def is_stable(self) -> bool:
         """Whether `step` is below `max_step_size`."""
         return self.step is None or self.step < self.max_step_size
+
+
+def check_named(estimator: Definition) -> None:
+    """Refuse an estimator whose class has no `name`."""
+    if not hasattr(estimator, "name"):
+        raise TypeError(f'{type(estimator).__name__} needs a class attribute such as name = "mine"')

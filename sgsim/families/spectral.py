@@ -41,7 +41,7 @@ class _Filtered(Estimator):
             inside = design.beta @ V
             missed = left * inside
             bias = np.einsum("ta,ta->t", missed @ metric.weight, missed)
-            if metric.outside_trace:
+            if design.rank < design.p and metric.name != "in_sample":
                 outside = design.beta - V @ inside
                 weighted = metric.apply(outside)
                 bias += 2 * missed @ (weighted @ V) + weighted @ outside
@@ -57,6 +57,9 @@ class _Filtered(Estimator):
 
     def _mean(self, times: Array) -> Array | None:
         return (self._gains(times) * self.design.least_squares) @ self.design.spectrum.V.T
+
+    def _mean_overflows(self, times: Array) -> bool:
+        return bool(np.isinf(self._gains(times)).any())
 
     def _error_of_mean(self, times: Array, which: str) -> Array | None:
         """Work in the basis V, since a path has p numbers a time, and p may be far above r."""

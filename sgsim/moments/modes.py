@@ -3,6 +3,7 @@
 import attrs
 import numpy as np
 
+from sgsim import progress
 from sgsim.checks import Array
 from sgsim.moments.basis import Basis
 from sgsim.moments.clock import Clock
@@ -54,6 +55,7 @@ def find_modes(basis: Basis, clock: Clock, margin: float, variant: int = 0) -> M
         count = int(np.ceil(high - low))
         failed = []
         for decade in range(count)[::-1] if decades is None else decades:
+            progress.pulse()
             place = decade + (turn * _GOLDEN + variant / 3) % 1
             frequency = 10 ** (low + place * (high - low) / count)
             z = shift + radius * 1j * frequency / (1 - 0.5j * clock.step * frequency)
@@ -71,7 +73,7 @@ def find_modes(basis: Basis, clock: Clock, margin: float, variant: int = 0) -> M
 def _shift(basis: Basis) -> float:
     """Return a rate a little past the fastest growth that the basis has shown so far."""
     least = min([basis.rates.min(), *np.linalg.eigvalsh(basis.operator)[:1]])
-    return float(1.1 * max(-least, 0) + 1e-12 * np.abs(basis.rates).max())
+    return float(1.1 * max(-least, 0) + 1e-12 * basis.packing.eigenvalues[0])
 
 
 def _eigenpairs(operator: Array, shift: float, margin: float) -> tuple[Array, Array]:

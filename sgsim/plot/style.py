@@ -11,8 +11,8 @@ from matplotlib.ticker import AutoLocator, LogLocator, NullLocator
 
 from sgsim.checks import Array
 
-# Okabe and Ito's colour-blind-safe palette, without its faint yellow.
-_COLOURS = ("#000000", "#56B4E9", "#E69F00", "#0072B2", "#CC79A7", "#009E73", "#D55E00")
+# Okabe and Ito's colour-blind-safe palette, with grey for its faint yellow.
+_COLOURS = ("#000000", "#56B4E9", "#E69F00", "#0072B2", "#CC79A7", "#009E73", "#D55E00", "#999999")
 _MARKERS = "os^Dv<P>X*"
 _DASHES = ("-", "-", (0, (5, 2)), "-", (0, (3, 1.5, 1, 1.5)), (0, (1, 1.5)))
 _MARKERS_PER_CURVE = 7

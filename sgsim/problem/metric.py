@@ -141,8 +141,9 @@ class Metric:
             weight = (weight + weight.T) / 2
         else:
             weight = np.diag(diagonal)
-        inside_only = name == "in_sample" or V.shape[0] == V.shape[1]
-        outside = 0.0 if inside_only else max(form.trace() - float(np.trace(weight)), 0.0)
+        outside = form.trace() - float(np.trace(weight))
+        if name == "in_sample" or V.shape[0] == V.shape[1] or outside < 1e-12 * form.trace():
+            outside = 0.0  # all that the subtraction left is rounding error
         return cls(name, weight, outside, form)
 
     def apply(self, coefficients: Array) -> Array:

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sgsim import checks
 from sgsim.checks import Array, frozen
 from sgsim.problem.prior import Prior, fit_prior
-from sgsim.problem.spectrum import Spectrum
+from sgsim.problem.spectrum import Spectrum, check_size
 
 
 @attrs.frozen(eq=False)
@@ -41,6 +41,8 @@ class Signal:
             return cls(
                 Prior() if beta is None else beta, 1.0 if noise is None else noise, False, False
             )
+        if y.any():
+            check_size("y", np.abs(y).max())
         fitted = beta is None, noise is None
         if isinstance(beta, np.ndarray):
             if noise is None:

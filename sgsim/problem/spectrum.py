@@ -5,12 +5,10 @@ from functools import cached_property
 import attrs
 import numpy as np
 
-from sgsim.checks import Array, frozen
+from sgsim.checks import Array, LimitError, frozen
 from sgsim.threads import SMALL_PRODUCT, one_blas_thread
 
 EPSILON = float(np.finfo(np.float64).eps)
-# Squares of eigenvalues, and of their reciprocals, must stay within float64.
-_EIGENVALUE_RANGE = 1e100
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -55,17 +53,22 @@ class Spectrum:
         return f"Spectrum(rank={len(s)}, eigenvalues from {s[0]:.4g} to {s[-1]:.4g})"
 
 
+def check_size(name: str, size: float) -> None:
+    """Refuse data whose eighth powers, which the solver meets, float64 cannot hold."""
+    if not 1e-30 < size < 1e30:
+        raise LimitError(
+            f"{name} has values of size {size:.1e}, outside the limits of 1e-30 to 1e30; "
+            f"rescale {name}"
+        )
+
+
 def decompose(X: Array, offset: Array | None = None) -> Spectrum:
     """Return the spectrum of X, from whose rows `offset` was subtracted if X is centred."""
     n, p = X.shape
     with one_blas_thread(n * p * min(n, p) < SMALL_PRODUCT):
         left, singular_values, right = _tall_svd(X if n >= p else X.T)
     U, V = (left, right) if n >= p else (right, left)
-    largest = singular_values[0] / np.sqrt(n)
-    if not _EIGENVALUE_RANGE**-0.5 < largest < _EIGENVALUE_RANGE**0.5:
-        raise ValueError(
-            f"X has values of size {largest:.1e}, whose powers float64 cannot hold; rescale X"
-        )
+    check_size("X", singular_values[0] / np.sqrt(n))
     keep = singular_values > EPSILON * max(n, p) * singular_values[0]
     if offset is not None:
         # Centring leaves rounding error of the size of the uncentred values, and uses up a row.

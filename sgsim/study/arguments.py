@@ -7,6 +7,7 @@ import numpy as np
 
 from sgsim import checks
 from sgsim.families import Estimator
+from sgsim.families.definition import check_named
 from sgsim.problem import METRICS, Design
 from sgsim.registry import get_estimator
 
@@ -48,6 +49,7 @@ def _instance(estimator: object) -> Estimator:
     if not isinstance(estimator, Estimator):
         hint = f"; write {estimator.__name__}()" if isinstance(estimator, type) else ""
         raise TypeError(f"estimators takes instances or registered names, not {estimator!r}{hint}")
+    check_named(estimator)
     return estimator
 
 

@@ -89,7 +89,7 @@ def compute(cell: Cell, request: Request) -> Outcome:
     token = WARN_IF_UNSTABLE.set(False)
     try:
         estimator = cell.estimator.on(cell.design)
-        values = _values(estimator, request)
+        values = _values(estimator, request, cell.sampled)
         if estimator.is_stable:
             return Outcome(values)
         return Outcome(values, "unstable", estimator.instability)
@@ -105,26 +105,26 @@ def failure(error: Exception) -> Outcome:
     return Outcome({}, "failed", f"{type(error).__name__}: {error}", trace)
 
 
-def _values(estimator: Estimator, request: Request) -> dict[str, Array]:
-    times, metrics, exact = request.times, request.metrics, estimator.is_exact
-    errors = ERRORS if estimator.design.y_test is not None else ERRORS[:1]
+def _values(estimator: Estimator, request: Request, sampled: bool) -> dict[str, Array]:
+    times, metrics = request.times, request.metrics
     # The shares of the work, counted in runs: risks take about three times as many as errors.
-    work = np.cumsum(
-        [0, 1, 1, request.paths] if exact else [0, 3, 1, request.paths / estimator.runs]
-    )
-    marks = work / work[-1]
+    simulated = sampled and not estimator.is_exact
+    marks = np.cumsum([0, 3, 1, request.paths / (estimator.runs if simulated else 1)])
+    marks = marks / marks[-1]
     values = {}
     with progress.share(*marks[:2]):
-        for name in RISKS:
-            values[name] = np.array([getattr(estimator, name)(times, key) for key in metrics])
-    with progress.share(*marks[1:3]):
-        for name in errors:
-            values[name] = getattr(estimator, name)(times)
-    if not exact:
-        for name in RISKS:
+        in_turn = metrics if simulated else progress.track(metrics)  # runs serve every metric
+        values["risk"] = np.array([estimator.risk(times, key) for key in in_turn])
+    values["risk_stderr"] = np.array([estimator.risk_stderr(times, key) for key in metrics])
+    for name in (name for name in RISKS if name != "risk"):
+        values[name] = np.array([getattr(estimator, name)(times, key) for key in metrics])
+        if values["risk_stderr"].any():
             values[f"{name}_stderr"] = np.array([estimator.stderr(name, times, k) for k in metrics])
-        for name in errors:
-            values[f"{name}_stderr"] = estimator.stderr(name, times)
+    with progress.share(*marks[1:3]):
+        for name in ERRORS if estimator.design.y_test is not None else ERRORS[:1]:
+            values[name] = getattr(estimator, name)(times)
+            if (stderr := estimator.stderr(name, times)).any():
+                values[f"{name}_stderr"] = stderr
     for name, counts in (("steps", estimator.steps(times)), ("epochs", estimator.epochs(times))):
         values[name] = np.broadcast_to(np.asarray(counts, dtype=float), times.shape)
     if request.paths:

@@ -40,7 +40,8 @@ _TEXTS = {
     "parameters": "the estimator's name and parameters, as JSON",
 }
 RESERVED_NAMES = (
-    *_VARIABLES, *_TEXTS, "design", "n", "p", "estimator", "metric", "time", "run", "feature",
+    *_VARIABLES, *_TEXTS, "design", "n", "p", "description",
+    "estimator", "metric", "time", "run", "feature",
 )  # fmt: skip
 
 
@@ -95,6 +96,7 @@ def _coordinates(layout: Layout, request: Request) -> dict[str, Any]:
         named["design"] = ("design", labels(list(layout.designs)), "design")
         named["n"] = ("design", [design.n for design in designs], "number of training rows")
         named["p"] = ("design", [design.p for design in designs], "number of features")
+        named["description"] = ("design", [d.description for d in designs], "about the design")
     for axis in layout.axes:
         named |= {key: (*value, key.replace("_", " ")) for key, value in axis.coordinates.items()}
     named["estimator"] = ("estimator", list(layout.estimators), "estimator")

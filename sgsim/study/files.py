@@ -81,6 +81,10 @@ def _designs(table: Any, folder: Path) -> Design | dict[str, Design]:
     several = isinstance(table, dict) and all(isinstance(value, dict) for value in table.values())
     if several and table and "beta" not in table:
         return {key: _design(value, folder, f"[design.{key}]") for key, value in table.items()}
+    if isinstance(table, dict) and any(
+        isinstance(table[key], dict) for key in table.keys() - {"beta"}
+    ):
+        raise ValueError("give either one [design], or all the keys of each [design.LABEL]")
     return _design(table, folder, "[design]")
 
 

@@ -44,8 +44,8 @@ class Study:
         A dict adds the dimension `design`.
     estimators : list of instances or registered names, or dict from label to either
     times : sequence of float, optional
-        By default 200 log-spaced points from 0.01/L to 100/μ. If anything must be sampled, that
-        grid ends where a run takes 100,000 steps.
+        By default 200 log-spaced points from 0.01/L to 100/μ, or later if ridge is best after
+        that. If anything must be sampled, the grid ends where a run takes 100,000 steps.
     metrics : sequence of str, optional
         By default all that every design supports.
     sweep : dict, optional

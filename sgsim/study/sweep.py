@@ -53,6 +53,8 @@ def check_sweep(sweep: Sweep | None, known: Iterable[str], reserved: Iterable[st
         paired = isinstance(key, tuple)
         names = key if paired else (key,)
         for name in names:
+            if name in ("n", "p", "correlation", "decay") and name not in known:
+                raise ValueError(f"sweep varies estimators; to vary {name}, give several designs")
             if checks.choice("parameter to sweep", name, known) in taken:
                 raise ValueError(f"sweep cannot take {name!r}: it is {taken[name]}")
             taken[name] = "swept twice"
@@ -61,7 +63,7 @@ def check_sweep(sweep: Sweep | None, known: Iterable[str], reserved: Iterable[st
         ]
         if any(len(point) != len(names) for point in points):
             raise ValueError(f"sweep {key!r} needs a list of points, each of {len(names)} values")
-        if len(set(map(repr, points))) < len(points):
+        if len(set(zip(*map(labels, zip(*points, strict=True)), strict=True))) < len(points):
             raise ValueError(f"sweep {key!r} repeats a value")
         axes.append(Axis(names, tuple(points)))
     return axes
