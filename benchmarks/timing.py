@@ -30,13 +30,17 @@ class Row:
         unit = "× its time" if self.is_cost else "× as fast"
         cells = [
             self.job,
-            f"{1e3 * self.ours:.4g}",
+            _rounded(1e3 * self.ours),
             self.peer,
-            f"{1e3 * self.theirs:.4g}",
-            f"{figure:.3g}{unit}",
+            _rounded(1e3 * self.theirs),
+            _rounded(figure) + unit,
             f"{sign} {self.target:g}" + ("" if met else ", missed"),
         ]
         return f"| {' | '.join(cells)} |"
+
+
+def _rounded(value: float) -> str:
+    return f"{float(f'{value:.3g}'):,g}"
 
 
 def seconds(*jobs: Callable[[], object], rounds: int = 5) -> list[float]:

@@ -1,17 +1,12 @@
-"""Time `tune` over twelve batch sizes against simulating one setting.
-
-    python benchmarks/tune.py [TABLE TARGET]
-
-Without a table, it draws one of the size of the California housing data.
-"""
+"""`tune` over twelve batch sizes, beside simulating one setting."""
 
 import argparse
-import time
+from collections.abc import Iterator
 
 import numpy as np
-import scipy.linalg  # noqa: F401  (the solver loads it on first use, and imports are not timed)
 
 import sgsim
+from benchmarks.timing import Row, seconds
 from sgsim.tuning import tune
 
 BATCH_SIZES = [2**power for power in range(12)]
@@ -19,7 +14,7 @@ RUNS, EPOCHS, BATCH_SIZE = 100, 100, 32
 
 
 def synthetic_table() -> tuple[sgsim.Array, sgsim.Array]:
-    """Return correlated features with heavy tails, and a noisy linear response."""
+    """Return heavy-tailed features and a noisy response, of the size of California housing."""
     rng = np.random.default_rng(0)
     X = rng.standard_t(5, (20_433, 13)) @ rng.standard_normal((13, 13))
     signal = X @ rng.standard_normal(13)
@@ -39,30 +34,23 @@ def simulate(design: sgsim.Design, step_size: float) -> sgsim.Array:
     return coef
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("table", nargs="?", help="a text table")
-    parser.add_argument("target", nargs="?", help="its response column")
-    arguments = parser.parse_args()
-    if arguments.table is None:
-        design = sgsim.Design.from_data(*synthetic_table(), test_fraction=0.2)
-    elif arguments.target is None:
-        parser.error("a table needs its target column")
-    else:
-        design = sgsim.Design.from_csv(arguments.table, arguments.target, test_fraction=0.2)
-    print(design.description)
+def row(design: sgsim.Design, name: str) -> Row:
+    times = seconds(
+        lambda: tune(design, batch_sizes=BATCH_SIZES),
+        lambda: simulate(design, design.safe_step),
+        rounds=2,
+    )
+    peer = f"simulating {RUNS} runs of {EPOCHS} epochs at batch {BATCH_SIZE}"
+    return Row(f"tune, twelve batch sizes, {name}", peer, *times, 1, is_cost=True)
 
-    start = time.perf_counter()
-    tune(design, batch_sizes=BATCH_SIZES)
-    tuning = time.perf_counter() - start
-    start = time.perf_counter()
-    simulate(design, design.safe_step)
-    simulating = time.perf_counter() - start
 
-    print(f"tune, batch sizes 1 to {BATCH_SIZES[-1]}: {tuning:.2f} s")
-    print(f"{RUNS} runs of {EPOCHS} epochs at batch size {BATCH_SIZE}: {simulating:.2f} s")
-    print(f"ratio, tune over simulation: {tuning / simulating:.2f}")
+def rows() -> Iterator[Row]:
+    yield row(sgsim.Design.from_data(*synthetic_table(), test_fraction=0.2), "20433×13")
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.tune", description=__doc__)
+    parser.add_argument("table", help="a text table")
+    parser.add_argument("target", help="its response column")
+    given = parser.parse_args()
+    print(row(sgsim.Design.from_csv(given.table, given.target, test_fraction=0.2), "your table"))

@@ -31,7 +31,7 @@ class Registry:
 def registry() -> Registry:
     """Return what the installed plugins offer.
 
-    The hooks are asked afresh each time: a plugin that looks up a name while it is being imported
+    A hook that failed is asked again: a plugin that looks up a name while it is being imported
     has no hook yet, and must not count as broken ever after.
     """
     modules, failures = _imported()
@@ -62,6 +62,7 @@ def _imported() -> tuple[dict[str, object], dict[str, str]]:
     return modules, failures
 
 
+@cache
 def _offered(module: object) -> list[type[Estimator]]:
     manager = pluggy.PluginManager("sgsim")
     manager.add_hookspecs(_Hooks)

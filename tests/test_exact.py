@@ -252,7 +252,7 @@ def test_other_times_and_methods_do_not_solve_again(tall, monkeypatch):
     risk = sgd.risk([1, 2], "in_sample")
     monkeypatch.delattr("sgsim.moments.solver.find_modes")
     assert sgd.bias(2, "in_sample") + sgd.variance(2, "in_sample") == pytest.approx(risk[1])
-    assert sgd.train_error(7) > 0
+    assert sgd.train_error(7) > sgd.stderr("train_error", 7) == 0
 
 
 @pytest.mark.parametrize("scale", [1e-29, 1e29])

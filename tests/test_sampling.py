@@ -62,7 +62,7 @@ def test_sgf_samples_keep_the_exact_variance_under_strong_noise(tall):
     ("n", "p", "correlation"), [(30, 5, 0), (80, 12, 0.6), (10, 15, 0.3), (9, 1, 0)]
 )
 @pytest.mark.parametrize(
-    ("fraction", "batch_size"), [(0.5, 1), (0.1, 1), (0.5, 32), (0.01, 32), (1e-4, 1)]
+    ("fraction", "batch_size"), [(0.5, 1), (0.1, 1), (0.5, 32), (0.01, 32), (0.02, 1), (1e-4, 1)]
 )
 def test_the_sgf_scheme_is_within_two_percent(n, p, correlation, fraction, batch_size):
     """Heavy tails hide 2% from any quick simulation, so follow the scheme's own moments."""
@@ -144,6 +144,6 @@ def test_endless_simulations_are_refused(cls, tall):
     with pytest.raises(ValueError, match="cannot be simulated to t=inf"):
         cls().on(tall).path([1, np.inf])
     with pytest.raises(ValueError, match="past the limit of 1e"):
-        cls().on(tall).path(1e12)
+        cls(batch_size=1).on(tall).path(1e12)
     with pytest.raises(ValueError, match="reduce runs"):
         cls().on(tall).sample(1, 10**10)

@@ -16,7 +16,7 @@ from sgsim_estimators._final import final
 _OF_ELAPSED, _OF_REMAINING, _OF_FEEDBACK = 0.25, 0.35, 0.2
 # While the slowest direction still decays, it is also at most this fraction of 1/μ.
 _OF_SLOWEST, _SLOWEST_DECAYS = 0.2, 20
-# Below this ratio of noise to drift, the half step's own noise makes no visible difference.
+# Variance feeds back at most c maxᵢ‖xᵢ‖²/2 of itself. Below this, steps need not resolve that.
 _WEAK_NOISE = 0.02
 
 
@@ -46,7 +46,7 @@ class SGF(ExactMiniBatch):
         s = self.design.spectrum.eigenvalues
         pulls = -np.expm1(-np.multiply.outer(lengths, [0.5, 1.0])[..., None] * s)
         noise = self.step * self.batch_factor
-        noisy = pulls[:, 1:] if noise < _WEAK_NOISE * 4 * self.design.safe_step else pulls
+        noisy = pulls if self._feedback_rate else pulls[:, 1:]
         return pulls, np.sqrt(noise * noisy * (2 - noisy) / (2 * s))
 
     def sampling_steps(self, times: Array) -> Array:
@@ -56,7 +56,9 @@ class SGF(ExactMiniBatch):
 
     @cached_property
     def _feedback_rate(self) -> float:
-        """c maxᵢ xᵢᵀΣ̂xᵢ, which bounds the rate at which variance breeds variance."""
+        """c maxᵢ xᵢᵀΣ̂xᵢ, which bounds the rate at which variance breeds variance; 0 if weak."""
+        if self.step * self.batch_factor < _WEAK_NOISE * 4 * self.design.safe_step:
+            return 0.0
         s, A = self.design.spectrum.eigenvalues, self.design.spectrum.rows
         return self.step * self.batch_factor * float(np.einsum("ia,ia,a->i", A, A, s).max())
 

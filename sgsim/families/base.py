@@ -74,11 +74,11 @@ class Estimator(Definition):
 
     def train_error(self, t: ArrayLike) -> Array:
         """Return ‖y - Xβ̂‖²/n for `design.y`, in expectation over the algorithm's randomness."""
-        return self._at(t, partial(self._estimate, "train_error", "in_sample"))
+        return self._at(t, partial(self._estimate, "train_error", ""))
 
     def test_error(self, t: ArrayLike) -> Array:
         """Return the same as `train_error`, on the held-out rows."""
-        return self._at(t, partial(self._estimate, "test_error", "in_sample"))
+        return self._at(t, partial(self._estimate, "test_error", ""))
 
     def stderr(self, quantity: str, t: ArrayLike, metric: str = "estimation") -> Array:
         """Return the standard error of `bias`, `variance` or any other of the methods above."""
@@ -88,11 +88,10 @@ class Estimator(Definition):
     @property
     def is_exact(self) -> bool:
         """Whether every risk and error has a closed form, so that nothing is simulated."""
-        design = self.design
-        asked = [("risk", design.metric(name)) for name in design.metrics]
-        asked += [("train_error", design.metric("in_sample"))]
-        asked += [("test_error", design.test_metric())] if design.y_test is not None else []
-        return not any(self._parts(name, metric, np.zeros(1))[1] for name, metric in asked)
+        asked = [("risk", metric) for metric in self.design.metrics]
+        asked += [(name, "") for name in ERRORS[: 1 + (self.design.y_test is not None)]]
+        start = np.zeros(1)
+        return not any(self._parts(name, self._weight(name, key), start)[1] for name, key in asked)
 
     @property
     def instability(self) -> str:
@@ -126,13 +125,18 @@ class Estimator(Definition):
         return np.where(missing, np.inf, values)
 
     def _estimate(self, quantity: str, metric: str, times: Array, stderr: bool = False) -> Array:
-        design = self.design
-        weight = design.test_metric() if quantity == "test_error" else design.metric(metric)
+        weight = self._weight(quantity, metric)
         exact, simulated = self._parts(quantity, weight, times)
         if not simulated:
             return np.zeros_like(times) if stderr else exact
         tally = self._errors(times) if quantity in ERRORS else self._risks(times)[metric]
         return tally.stderr(simulated) if stderr else sum(map(tally.mean, simulated), exact)
+
+    def _weight(self, quantity: str, metric: str) -> Metric:
+        """Return the metric of a risk. Train and test error have their own."""
+        if quantity == "test_error":
+            return self.design.test_metric()
+        return self.design.metric("in_sample" if quantity == "train_error" else metric)
 
     def _parts(self, quantity: str, metric: Metric, times: Array) -> tuple[Array, list[str]]:
         """Split `quantity` into a part in closed form, and the names of parts to simulate."""
