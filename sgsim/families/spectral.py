@@ -1,6 +1,7 @@
 """Estimators whose mean, given y, is least squares with each direction shrunk by a filter."""
 
 import abc
+from collections.abc import Sequence
 from typing import ClassVar
 
 import attrs
@@ -78,6 +79,14 @@ class SpectralEstimator(_Filtered):
         spectrum = self.design.spectrum
         fit = spectrum.refined_least_squares(self.design.X, y)
         return (self._gains(times) * fit) @ spectrum.V.T
+
+    def trajectories(
+        self, times: Array, responses: Array, rngs: Sequence[np.random.Generator]
+    ) -> Array:
+        if len(rngs) > 1:
+            return super().trajectories(times, responses, rngs)
+        # Copying a wide path into a stack would cost half as much as computing it.
+        return np.asarray(self.trajectory(times, responses[0].copy(), rngs[0]))[None]
 
     def sampling_steps(self, times: Array) -> Array:
         return np.zeros_like(times)

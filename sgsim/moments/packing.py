@@ -11,7 +11,7 @@ MOST_RANK = 5000
 # Within one band the eigenvalues differ by at most this factor.
 _BAND_RATIO = 10.0
 # Products go panel by panel, which skips most of the redundant lower triangle.
-_PANEL_ROWS, _MOST_PANELS = 34, 12
+_PANEL_ROWS = 64
 
 
 @attrs.frozen(eq=False)
@@ -52,10 +52,10 @@ class Packing:
         self._fold = np.full(self.row_starts[-1], np.sqrt(2))
         self._fold[self.row_starts[:-1]] = 1
         self.bands: list[Band] = []
-        start, height = 0, max(_PANEL_ROWS, r // _MOST_PANELS)
+        start = 0
         while start < r:
             stop = int(np.count_nonzero(s * _BAND_RATIO >= s[start]))
-            edges = np.linspace(start, stop, 1 + -(-(stop - start) // height)).astype(int)
+            edges = np.linspace(start, stop, 1 + -(-(stop - start) // _PANEL_ROWS)).astype(int)
             panels = [
                 _Panel(slice(i, j), self._entries(i, j), np.flatnonzero(self._upper[i:j, i:]))
                 for i, j in zip(edges[:-1].tolist(), edges[1:].tolist(), strict=True)
