@@ -143,7 +143,7 @@ def test_one_hot(read):
 def test_levels_that_differ_in_case_stay_apart(read):
     table = read(with_column("gene", ["AA", "Aa", "AA"]))
     assert table.features == ("x", "gene=AA", "gene=Aa")
-    assert "'AA' and 'Aa' count as different levels" in table.notes[-1]
+    assert "'AA' and 'Aa' count as different levels" in table.doubts[0]
 
 
 @pytest.mark.parametrize(

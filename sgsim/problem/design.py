@@ -157,8 +157,8 @@ class Design:
         from sgsim.problem.tables import read_table
 
         table = read_table(path, target, drop=drop)
-        if table.missing:
-            warnings.warn(table.missing, stacklevel=2)
+        for message in filter(None, [table.missing, *table.doubts]):
+            warnings.warn(message, stacklevel=2)
         source = f"{Path(path).name}, target {table.target}"
         data = Data(table.X, table.y, names=table.features, source=source, notes=table.notes)
         seed = _seed(seed)

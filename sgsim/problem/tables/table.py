@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import attrs
@@ -33,6 +33,8 @@ class Table:
         Sentences on what was left out or encoded.
     missing
         A sentence on the rows left out for missing values, or None if there are none.
+    doubts
+        Sentences on levels that may be misspellings of one another.
     """
 
     X: NDArray[np.float64]
@@ -41,6 +43,7 @@ class Table:
     target: str
     notes: tuple[str, ...]
     missing: str | None
+    doubts: tuple[str, ...]
 
 
 def read_table(
@@ -124,9 +127,8 @@ def _assemble(layout: Layout, target: str | int, drop: list[str | int]) -> Table
     _check_summary_rows(layout, [y, *columns])
     complete, missing = _complete_rows([y, *columns])
     X, features, encoded = _encode(columns, complete)
-    return Table(
-        X, y.values[complete], features, y.name, (*layout.notes, *notes, *encoded), missing
-    )
+    notes = [*layout.notes, *notes, *encoded]
+    return Table(X, y.values[complete], features, y.name, (*notes,), missing, (*_doubts(columns),))
 
 
 def _check_summary_rows(layout: Layout, columns: list[Column]) -> None:
@@ -188,13 +190,17 @@ def _encode(
             f"One-hot encoded {quote(column.name)} as {count(len(levels), 'column')}: "
             f"{listing([quote(level) for level in levels])}."
         )
+    X = np.ascontiguousarray(np.array(blocks, dtype=np.float64).T)
+    return X, tuple(distinct(features)), notes
+
+
+def _doubts(columns: list[Column]) -> Iterator[str]:
+    """Sentences on levels that may be one. They are not merged: genotypes AA and Aa are two."""
+    for column in columns:
         spellings: dict[str, str] = {}
-        for level in levels:
-            # Not merged: as genotypes, AA, Aa and aa are three levels.
+        for level in column.levels or ():
             if (other := spellings.setdefault(spelling(level), level)) != level:
-                notes.append(
+                yield (
                     f"{quote(other)} and {quote(level)} count as different levels of "
                     f"{quote(column.name)}; spell them alike if they are the same."
                 )
-    X = np.ascontiguousarray(np.array(blocks, dtype=np.float64).T)
-    return X, tuple(distinct(features)), notes
