@@ -78,7 +78,7 @@ def test_a_diverging_curve_leaves_the_others_readable(draw, tall):
     ("draw", "bands"), [(plot.risk, 1), (plot.ratio, 1), (plot.bias_variance, 3), (plot.error, 2)]
 )
 def test_bands_mark_what_is_not_exact(draw, bands, tall):
-    results = Study(tall, ["ridge", ShuffledSGD(runs=8)], times=[0.1, 1]).run()
+    results = Study(tall, ["ridge", ShuffledSGD(runs=8, batch_size=4)], times=[0.1, 1]).run()
     assert len(drawn(draw, results).collections) == bands
 
 

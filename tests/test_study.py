@@ -81,10 +81,10 @@ def test_an_estimator_without_the_swept_parameter_is_computed_once(tall, monkeyp
 
 
 def test_only_simulated_values_have_standard_errors(tall):
-    results = Study(tall, ["ridge", ShuffledSGD(runs=8)], times=[0.1, 1]).run()
+    results = Study(tall, ["ridge", ShuffledSGD(runs=8, batch_size=4)], times=[0.1, 1]).run()
     for name in ("risk", "bias", "variance", "algorithmic_variance", "train_error", "test_error"):
         assert (results[f"{name}_stderr"].sel(estimator="ridge") == 0).all()
-        assert (results[f"{name}_stderr"].sel(estimator="shuffled_sgd") > 0).all()
+        assert (results[f"{name}_stderr"].sel(estimator="shuffled_sgd") > 1e-6).all()
 
 
 def test_a_failed_cell_leaves_the_rest(tall):
