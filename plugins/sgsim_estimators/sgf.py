@@ -1,7 +1,6 @@
 """Stochastic gradient flow."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 import attrs
 import numpy as np
@@ -39,9 +38,10 @@ class SGF(ExactMiniBatch):
         return diffuse(spectrum, times, responses, rngs, self._steps_between, self._scheme)
 
     def _scheme(self, lengths: Array) -> tuple[Array, Array]:
-        """Integrate the drift exactly, with the noise of an independent noisy half step.
+        """Integrate the drift exactly, with the noise of the residual after a half step.
 
-        That makes second moments accurate to second order in the step.
+        Unless the noise is weak, that half step has independent noise of its own, which makes
+        second moments accurate to second order in the step.
         """
         s = self.design.spectrum.eigenvalues
         pulls = -np.expm1(-np.multiply.outer(lengths, [0.5, 1.0])[..., None] * s)
@@ -54,13 +54,12 @@ class SGF(ExactMiniBatch):
         steps: Array = times * self._feedback_rate / _OF_FEEDBACK + scales / _OF_ELAPSED
         return steps
 
-    @cached_property
+    @property
     def _feedback_rate(self) -> float:
-        """c maxᵢ xᵢᵀΣ̂xᵢ, which bounds the rate at which variance breeds variance; 0 if weak."""
-        if self.step * self.batch_factor < _WEAK_NOISE * 4 * self.design.safe_step:
-            return 0.0
-        s, A = self.design.spectrum.eigenvalues, self.design.spectrum.rows
-        return self.step * self.batch_factor * float(np.einsum("ia,ia,a->i", A, A, s).max())
+        """A bound on the rate at which variance breeds variance; 0 if the noise is weak."""
+        noise = self.step * self.batch_factor
+        is_weak = noise < _WEAK_NOISE * 4 * self.design.safe_step
+        return 0.0 if is_weak else noise * self.design.spectrum.feedback
 
     def _steps_between(self, start: float, stop: float) -> Iterator[float]:
         """Yield step lengths. They shrink towards `stop`, to get fast directions' correlations."""

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sgsim import checks
-from sgsim.bounds.terms import fit_moments
 from sgsim.checks import Array
 from sgsim.estimators import SGF
 from sgsim.moments import Clock, Moments
+from sgsim.moments.source import fit_moments
 from sgsim.problem import Design
 
 
@@ -39,7 +39,7 @@ class LossBound:
 def largest_step(design: Design, *, batch_size: int) -> float:
     """Return 2μm/K, where K = maxᵢ xᵢᵀΣ̂xᵢ. Lemma 5 holds at every step below it."""
     flow = SGF(batch_size=batch_size).on(design)
-    return 2 * float(design.spectrum.eigenvalues[-1]) * flow.batch_size / feedback(design)
+    return 2 * float(design.spectrum.eigenvalues[-1]) * flow.batch_size / design.spectrum.feedback
 
 
 def loss_bound(design: Design, *, step_size: float | None, batch_size: int) -> LossBound:
@@ -68,12 +68,6 @@ def unmet_condition(flow: SGF) -> str:
         f"Lemma 5 needs u = 2μ - εK/m > 0, which fails at step_size={flow.step:.6g} and "
         f"batch_size={flow.batch_size}. It holds for step_size up to {allowed:.6g}"
     )
-
-
-def feedback(design: Design) -> float:
-    """Return K = maxᵢ xᵢᵀΣ̂xᵢ. The noise raises the loss at a rate of at most εK/m."""
-    s, A = design.spectrum.eigenvalues, design.spectrum.rows
-    return float(np.einsum("ia,ia,a->i", A, A, s).max())
 
 
 def expected_loss(design: Design, moments: Moments, times: Array) -> Array:

@@ -8,9 +8,11 @@ from scipy.special import gammainc
 from sgsim import checks
 from sgsim.checks import Array
 from sgsim.estimators import SGF
-from sgsim.problem import Design, Metric, Prior
+from sgsim.moments.source import fit_moments
+from sgsim.problem import Design, Metric
+from sgsim.study.dataset import TIME_NAME
 
-TIME_ATTRIBUTES = {"long_name": "time t = 1/λ = steps × step size"}
+TIME_ATTRIBUTES = {"long_name": TIME_NAME}
 
 
 def attributes(flow: SGF, metric: str) -> dict[str, Any]:
@@ -32,19 +34,6 @@ def weights(design: Design, metric: Any) -> Array:
         )
     name = checks.choice("metric", metric, ("estimation", "in_sample"))
     return np.diag(design.metric(name).weight)
-
-
-def signal_moments(design: Design) -> tuple[Array, float]:
-    """Return the mean of Vᵀβ₀, and the variance of each of its independent entries."""
-    if isinstance(design.beta, Prior):
-        return np.zeros(design.rank), design.beta.strength / design.p
-    return design.beta @ design.spectrum.V, 0.0
-
-
-def fit_moments(design: Design) -> tuple[Array, Array]:
-    """Return the mean and the variances of the independent entries of b, least squares."""
-    mean, variance = signal_moments(design)
-    return mean, variance + design.noise_variance / (design.n * design.spectrum.eigenvalues)
 
 
 def squared_size(design: Design, gains: Array, metric: Metric) -> Array:

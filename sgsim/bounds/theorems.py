@@ -10,11 +10,12 @@ from scipy.special import logsumexp
 from sgsim import checks
 from sgsim.bounds import terms, variance
 from sgsim.bounds.distance import gradient_flow_distance
-from sgsim.bounds.loss import LossBound, expected_loss, feedback, loss_bound, unmet_condition
+from sgsim.bounds.loss import LossBound, expected_loss, loss_bound, unmet_condition
 from sgsim.checks import Array
 from sgsim.estimators import SGF, ConstantCovarianceSGF, GradientFlow, Ridge
 from sgsim.families import UnstableStepWarning
 from sgsim.moments import Moments
+from sgsim.moments.source import signal_moments
 from sgsim.problem import Design
 from sgsim.study.grid import given_times
 
@@ -132,12 +133,12 @@ def _lemma6(flow: SGF, metric: str, t: Array, lemma5: LossBound) -> list[Array]:
     design, s = flow.design, flow.design.spectrum.eigenvalues
     weights, n = terms.weights(design, metric), design.n
     # (ε/m) μ/(μ - u/2) is 2μ/K, which no small step can turn into 0/0.
-    alpha = weights.sum() * np.exp(lemma5.w) * n * 2 * s[-1] / feedback(design)
+    alpha = weights.sum() * np.exp(lemma5.w) * n * 2 * s[-1] / design.spectrum.feedback
     # Without noise v is 0 too.
     floor = lemma5.v / design.noise_variance if lemma5.v else 0.0
     growth = _COTH_HALF * flow.step * flow.batch_factor * floor * n**2
 
-    mean, prior_variance = terms.signal_moments(design)
+    mean, prior_variance = signal_moments(design)
     outside = GradientFlow().on(design).bias(np.inf, metric)
     signal = np.append(weights * (mean**2 + prior_variance), outside)
     # With no signal any shares are valid, and the fastest direction's gives the least bound.

@@ -6,7 +6,7 @@ function returns its two parts: the price of stochasticity, and the limiting opt
 
 import numpy as np
 
-from sgsim.bounds.loss import LossBound, expected_loss, feedback
+from sgsim.bounds.loss import LossBound, expected_loss
 from sgsim.checks import Array
 from sgsim.estimators import SGF
 from sgsim.moments import Clock, Moments
@@ -36,7 +36,7 @@ def from_exact_loss(
     """
     design, s = flow.design, flow.design.spectrum.eigenvalues
     final = expected_loss(design, moments, np.array([np.inf]))[0] if moments.is_stable else np.inf
-    fastest = 2 * s[0] + flow.step * flow.batch_factor * feedback(design)
+    fastest = 2 * s[0] + flow.step * flow.batch_factor * design.spectrum.feedback
     total, price = np.where(np.isinf(times), np.inf, 0.0), np.zeros_like(times)
     (inner,) = np.nonzero((times > 0) & np.isfinite(times))
     owners, elapsed, remaining, widths = _nodes(times[inner], fastest)

@@ -14,6 +14,19 @@ from sgsim.problem import Design, Prior
 _INTERPOLATION_TOLERANCE = 1e-10
 
 
+def signal_moments(design: Design) -> tuple[Array, float]:
+    """Return the mean of Vᵀβ₀, and the variance of each of its independent entries."""
+    if isinstance(design.beta, Prior):
+        return np.zeros(design.rank), design.beta.strength / design.p
+    return design.beta @ design.spectrum.V, 0.0
+
+
+def fit_moments(design: Design) -> tuple[Array, Array]:
+    """Return the mean and the variances of the independent entries of b, least squares."""
+    mean, variance = signal_moments(design)
+    return mean, variance + design.noise_variance / (design.n * design.spectrum.eigenvalues)
+
+
 @attrs.frozen(eq=False)
 class Source:
     """The moments of the least squares fit b (in the basis V) and of its residual e."""
@@ -27,12 +40,7 @@ class Source:
     def averaged(cls, design: Design) -> "Source":
         """Over the noise, and over the prior if there is one."""
         spectrum, n, noise = design.spectrum, design.n, design.noise_variance
-        variances = noise / (n * spectrum.eigenvalues)
-        mean = np.zeros(design.rank)
-        if isinstance(design.beta, Prior):
-            variances += design.beta.strength / design.p
-        else:
-            mean = design.beta @ spectrum.V
+        mean, variances = fit_moments(design)
         unexplained = np.zeros(n)
         if design.rank < n - design.centred:
             leverages = np.einsum("ia,ia->i", spectrum.U, spectrum.U) + design.centred / n

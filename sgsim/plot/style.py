@@ -10,6 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import AutoLocator, LogLocator, NullLocator
 
 from sgsim.checks import Array
+from sgsim.study.dataset import TIME_NAME
 
 # Okabe and Ito's colour-blind-safe palette, with grey for its faint yellow.
 _COLOURS = ("#000000", "#56B4E9", "#E69F00", "#0072B2", "#CC79A7", "#009E73", "#D55E00", "#999999")
@@ -47,7 +48,7 @@ def axes(ax: Axes | None) -> Axes:
 def time_axis(ax: Axes) -> None:
     """Make the horizontal axis log time."""
     ax.set_xscale("log")
-    ax.set_xlabel("time t = 1/λ = steps × step size")
+    ax.set_xlabel(TIME_NAME)
     ax.margins(x=0.02)
     ax.grid(alpha=0.25)
     ax.spines[["top", "right"]].set_visible(False)

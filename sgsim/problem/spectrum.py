@@ -32,6 +32,11 @@ class Spectrum:
         """A = XV, the rows of X in the basis V, of shape (n, r)."""
         return frozen(np.ascontiguousarray(self.U * self._singular_values))
 
+    @cached_property
+    def feedback(self) -> float:
+        """K = maxᵢ xᵢᵀΣ̂xᵢ. Batch noise of strength c breeds variance at a rate of at most cK."""
+        return float(np.einsum("ia,ia,a->i", self.rows, self.rows, self.eigenvalues).max())
+
     @property
     def _singular_values(self) -> Array:
         return np.sqrt(len(self.U) * self.eigenvalues)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 __version__ = version("sgsim-lsq")
 FORMAT_VERSION = 1
+TIME_NAME = "time t = 1/λ = steps × step size"
 
 _BY_METRIC, _BY_TIME = ("metric", "time"), ("time",)
 _VARIABLES = {
@@ -101,7 +102,7 @@ def _coordinates(layout: Layout, request: Request) -> dict[str, Any]:
         named |= {key: (*value, key.replace("_", " ")) for key, value in axis.coordinates.items()}
     named["estimator"] = ("estimator", list(layout.estimators), "estimator")
     named["metric"] = ("metric", list(request.metrics), "metric of the risk")
-    named["time"] = ("time", request.times.copy(), "time t = 1/λ = steps × step size")
+    named["time"] = ("time", request.times.copy(), TIME_NAME)
     if request.paths:
         features = designs[0].features
         if any(design.features != features for design in designs):
