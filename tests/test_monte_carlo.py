@@ -146,3 +146,8 @@ def test_a_filter_that_overflows_gives_inf(wide):
 def test_the_default_grid_stays_short_for_a_loop_that_does_not_count_its_steps():
     design = sgsim.Design.synthetic(30, 30)
     assert sgsim.Study(design, [PlainRidge()]).times[-1] == pytest.approx(1e5 * design.safe_step)
+
+
+@pytest.mark.filterwarnings("ignore:filtered_sgd has no closed form")
+def test_distance_to_ridge_is_inf_for_a_filter_that_overflows(wide):
+    assert sgsim.bounds.distance_to_ridge(FilteredSGD(step_size=3, runs=2).on(wide), 3e4) == np.inf

@@ -46,14 +46,14 @@ def distance_to_ridge(estimator: Estimator, times: ArrayLike, metric: str = "est
             f"the distance is a Monte Carlo estimate from {estimator.runs} runs",
             stacklevel=2,
         )
-    s, t = design.spectrum.eigenvalues[None, :], given.reshape(-1, 1)
-    with np.errstate(all="ignore"):
-        between_means = squared_size(design, estimator.filter(s, t) - Ridge().filter(s, t), weight)
-    undefined = np.isnan(between_means)
-    if undefined.any() and estimator.is_stable:
-        first = t[undefined].min()
-        raise ValueError(f"{estimator.name} has no value at t={first:g}: its filter gives NaN")
-    between_means[undefined] = np.inf  # overflow, in inf - inf
+    s = design.spectrum.eigenvalues
+
+    def between(t: Array) -> Array:
+        with np.errstate(divide="ignore", over="ignore"):
+            ridge = Ridge().filter(s, t[:, None])
+        return squared_size(design, estimator._gains(t) - ridge, weight)
+
+    between_means = estimator._without_nan(between, given.ravel(), axis=0)
     return between_means.reshape(given.shape) + estimator.algorithmic_variance(given, metric)
 
 
