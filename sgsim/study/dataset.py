@@ -10,13 +10,13 @@ import numpy as np
 from sgsim.families.base import ERRORS, RISKS
 from sgsim.study.cells import Cell, Outcome, Request
 from sgsim.study.layout import Layout
+from sgsim.study.storage import FORMAT_VERSION
 from sgsim.study.sweep import labels
 
 if TYPE_CHECKING:
     import xarray as xr
 
 __version__ = version("sgsim-lsq")
-FORMAT_VERSION = 1
 TIME_NAME = "time t = 1/λ = steps × step size"
 
 _BY_METRIC, _BY_TIME = ("metric", "time"), ("time",)

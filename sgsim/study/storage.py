@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sgsim.study.dataset import FORMAT_VERSION
-
 if TYPE_CHECKING:
     import xarray as xr
+
+FORMAT_VERSION = 1
 
 
 @contextmanager
