@@ -78,8 +78,8 @@ def test_a_design_owns_read_only_copies():
         ({"y": Y, "y_test": Y}, "y_test needs X_test"),
         ({"X_test": X, "y_test": Y}, "y_test needs y"),
         (
-            {"X": pd.DataFrame(X, columns=[*"ab"]), "X_test": pd.DataFrame(X, columns=[*"ba"])},
-            "'b'",
+            {"X": pd.DataFrame(X, columns=[*"ab"]), "X_test": pd.DataFrame(X, columns=[*"ac"])},
+            "X_test has nothing labelled 'b'",
         ),
         ({"seed": -1}, "seed must be an integer"),
     ],

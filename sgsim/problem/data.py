@@ -1,14 +1,22 @@
 """A design's rows, checked and prepared."""
 
+import warnings
+
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sgsim import checks
 from sgsim.checks import Array, frozen
+from sgsim.problem import labels
 from sgsim.problem.metric import Form
+from sgsim.problem.rounding import storage_error
 from sgsim.problem.scaling import Columns, Scaling, held_out_rows
+from sgsim.problem.spectrum import Spectrum, decompose, rank_at_equal_sizes
 from sgsim.streams import stream
+
+# Columns whose sizes are within this factor do not hide one another, and need no second SVD.
+_UNEVEN = 1e3
 
 
 def _frozen_or_none(array: Array | None) -> Array | None:
@@ -28,6 +36,8 @@ class Data:
     names: tuple[str, ...] | None = None
     source: str = "given features"
     notes: tuple[str, ...] = ()
+    raw: "Data | None" = None
+    """The training rows before centring and scaling, if there was any."""
 
     @classmethod
     def check(
@@ -38,20 +48,18 @@ class Data:
         y_test: ArrayLike | None = None,
     ) -> "Data":
         """Copy and check users' arrays."""
-        rows, names = checks.matrix("X", X), _column_names(X)
+        labels.check_same_rows("y", y, "X", X)
+        labels.check_same_rows("y_test", y_test, "X_test", X_test)
+        rows, names = checks.matrix("X", X), labels.column_names(X)
         response = None if y is None else checks.vector("y", y, len(rows), "rows of X")
         if X_test is None:
             if y_test is not None:
                 raise ValueError("y_test needs X_test")
             return cls(rows, response, names=names)
-        test_rows, test_names = checks.matrix("X_test", X_test), _column_names(X_test)
+        test_rows, test_names = checks.matrix("X_test", X_test), labels.column_names(X_test)
         if test_rows.shape[1] != rows.shape[1]:
             raise ValueError(f"X_test has {test_rows.shape[1]} columns, but X has {rows.shape[1]}")
-        if names and test_names and names != test_names:
-            ours, theirs = next((a, b) for a, b in zip(names, test_names, strict=True) if a != b)
-            raise ValueError(
-                f"X_test has the column {theirs!r} where X has {ours!r}; pass X_test[X.columns]"
-            )
+        test_rows = np.ascontiguousarray(test_rows[:, labels.order("X_test", test_names, names)])
         if y_test is None:
             return cls(rows, response, test_rows, names=names)
         test_response = checks.vector("y_test", y_test, len(test_rows), "rows of X_test")
@@ -60,6 +68,28 @@ class Data:
     @property
     def centred(self) -> bool:
         return self.scaling is not None and self.scaling.centred
+
+    def spectrum(self) -> Spectrum:
+        """Decompose X, and warn if the sizes of its columns cost it a direction."""
+        if not self.X.any():
+            cause = "has only constant columns" if self.centred else "is all zero"
+            raise ValueError(f"X {cause}, so there is nothing to fit")
+        offset, rounding = None, storage_error((self.raw or self).X)
+        if self.scaling:
+            offset, rounding = self.scaling.offset, rounding / self.scaling.X.scale
+        spectrum = decompose(self.X, offset, rounding)
+        rank = len(spectrum.eigenvalues)
+        if rank < min(len(self.X) - self.centred, self.X.shape[1]):
+            sizes = np.abs(self.X).max(axis=0)
+            least, most = sizes[sizes > 0].min(), sizes.max()
+            if most > _UNEVEN * least and rank_at_equal_sizes(self.X, offset, rounding) > rank:
+                warnings.warn(
+                    f"The columns of X range in size from {least:.1e} to {most:.1e}, so the "
+                    f"smallest are lost in rounding error, and the rank is only {rank}. Rescale "
+                    "them, as Design.from_data does with standardize=True.",
+                    stacklevel=4,
+                )
+        return spectrum
 
     def test_rows(self) -> tuple[Array, Array]:
         """Return X_test and y_test, which must exist."""
@@ -92,10 +122,6 @@ class Data:
             X_test=scaling.X(self.X[test], training=False) if test.any() else None,
             y_test=scaling.y(self.y[test], training=False) if test.any() else None,
             scaling=scaling,
+            raw=Data(X, y, names=self.names),
             source=", ".join([self.source, *done]),
         )
-
-
-def _column_names(table: object) -> tuple[str, ...] | None:
-    columns = getattr(table, "columns", None)
-    return None if columns is None else tuple(map(str, columns))

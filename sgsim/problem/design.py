@@ -15,10 +15,11 @@ from sgsim import checks
 from sgsim.checks import Array, frozen
 from sgsim.digest import digest
 from sgsim.problem.data import Data
+from sgsim.problem.labels import by_feature
 from sgsim.problem.metric import METRICS, Diagonal, Form, Gram, Metric, covariance_form
 from sgsim.problem.prior import Prior
 from sgsim.problem.signal import Signal
-from sgsim.problem.spectrum import Spectrum, decompose
+from sgsim.problem.spectrum import Spectrum
 from sgsim.problem.synthetic import draw_features
 from sgsim.streams import stream
 
@@ -70,16 +71,15 @@ class Design:
         if y is None and y_test is not None and (beta is None or isinstance(beta, Prior)):
             raise ValueError("y_test needs y: a drawn response would have an unrelated signal")
         if covariance is not None:
+            covariance = by_feature("covariance", covariance, data.names, square=True)
             data = attrs.evolve(data, covariance=covariance_form(covariance, data.X.shape[1]))
         self._complete(data, beta, noise_variance, _seed(seed))
 
     def _complete(
         self, data: Data, beta: ArrayLike | Prior | None, noise_variance: float | None, seed: int
     ) -> Self:
-        if not data.X.any():
-            cause = "has only constant columns" if data.centred else "is all zero"
-            raise ValueError(f"X {cause}, so there is nothing to fit")
-        spectrum = decompose(data.X, data.scaling.offset if data.scaling else None)
+        spectrum = data.spectrum()
+        beta = by_feature("beta", beta, data.names)
         signal = Signal.settle(data.X, data.y, spectrum, beta, noise_variance, centred=data.centred)
         if (y := data.y) is None:
             y = frozen(signal.draw(data.X, stream("response", seed), 1)[1][0])
@@ -238,7 +238,9 @@ class Design:
         signal = self._signal
         beta = None if signal.beta_fitted else signal.beta
         noise = None if signal.noise_fitted else signal.noise_variance
-        return digest(attrs.evolve(self._data, source="", notes=()), beta, noise, self.seed)
+        return digest(
+            attrs.evolve(self._data, source="", notes=(), raw=None), beta, noise, self.seed
+        )
 
     @cached_property
     def safe_step(self) -> float:

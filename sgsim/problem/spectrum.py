@@ -4,6 +4,7 @@ from functools import cached_property
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
 from sgsim.checks import Array, LimitError, frozen
 from sgsim.threads import SMALL_PRODUCT, one_blas_thread
@@ -67,23 +68,52 @@ def check_size(name: str, size: float) -> None:
         )
 
 
-def decompose(X: Array, offset: Array | None = None) -> Spectrum:
-    """Return the spectrum of X, from whose rows `offset` was subtracted if X is centred."""
-    n, p = X.shape
-    with one_blas_thread(n * p * min(n, p) < SMALL_PRODUCT):
-        left, singular_values, right = _tall_svd(X if n >= p else X.T)
-    U, V = (left, right) if n >= p else (right, left)
+def decompose(X: Array, offset: Array | None, rounding: Array) -> Spectrum:
+    """Return the spectrum of X, from whose rows `offset` was subtracted if X is centred.
+
+    `rounding` is the size of the error in each column's values, where that is beyond float64's.
+    """
+    n = len(X)
+    U, singular_values, V = _svd(X)
     check_size("X", singular_values[0] / np.sqrt(n))
-    keep = singular_values > EPSILON * max(n, p) * singular_values[0]
-    if offset is not None:
-        # Centring leaves rounding error of the size of the uncentred values, and uses up a row.
-        keep &= singular_values > EPSILON * np.sqrt(n) * (np.abs(offset) @ np.abs(V))
-        keep[n - 1 :] = False
+    keep = _significant(singular_values, V, n, offset, rounding)
     if not keep.any():
         raise ValueError("X does not vary beyond rounding error, so there is nothing to fit")
     if not keep.all():
         singular_values, U, V = singular_values[keep], U[:, keep], V[:, keep]
     return Spectrum(singular_values**2 / n, np.ascontiguousarray(U), np.ascontiguousarray(V))
+
+
+def rank_at_equal_sizes(X: Array, offset: Array | None, rounding: Array) -> int:
+    """Return the rank that X would have if its columns were scaled to one size."""
+    sizes = np.abs(X).max(axis=0)
+    sizes[sizes == 0] = 1
+    _, singular_values, V = _svd(X / sizes)
+    offset = None if offset is None else offset / sizes
+    return int(_significant(singular_values, V, len(X), offset, rounding / sizes).sum())
+
+
+def _significant(
+    singular_values: Array, V: Array, n: int, offset: Array | None, rounding: Array
+) -> NDArray[np.bool_]:
+    """Return which singular values stand above rounding error."""
+    p = len(V)
+    keep: NDArray[np.bool_] = singular_values > EPSILON * max(n, p) * singular_values[0]
+    if offset is not None:
+        # Centring leaves rounding error of the size of the uncentred values, and uses up a row.
+        keep &= singular_values > EPSILON * np.sqrt(n) * (np.abs(offset) @ np.abs(V))
+        keep[n - 1 :] = False
+    if rounding.any():
+        # Independent errors of size e in an n×p matrix have singular values up to e(√n + √p).
+        keep &= singular_values > (np.sqrt(n) + np.sqrt(p)) * np.sqrt(rounding**2 @ V**2)
+    return keep
+
+
+def _svd(X: Array) -> tuple[Array, Array, Array]:
+    n, p = X.shape
+    with one_blas_thread(n * p * min(n, p) < SMALL_PRODUCT):
+        left, singular_values, right = _tall_svd(X if n >= p else X.T)
+    return (left, singular_values, right) if n >= p else (right, singular_values, left)
 
 
 def _tall_svd(X: Array) -> tuple[Array, Array, Array]:
