@@ -29,7 +29,8 @@ def test_results_take_the_shape_and_order_of_t(cls, tall):
     assert estimator.path(0.5).shape == (5,)
     assert estimator.sample(t, 3).shape == (3, 2, 2, 5)
     assert not estimator.path(0).any()
-    assert estimator.max_step_size > tall.safe_step / 10
+    assert not estimator.max_step_size <= tall.safe_step / 10
+    assert np.isnan(estimator.max_step_size) == (cls.name == "shuffled_sgd")
     assert pickle.loads(pickle.dumps(estimator)).risk(0.5) == estimator.risk(0.5)
 
 

@@ -121,6 +121,14 @@ def test_additive_noise_has_its_closed_forms(wide):
     assert langevin.algorithmic_variance(np.inf, "in_sample") == pytest.approx(0.025 * 8)
 
 
+@pytest.mark.parametrize("cls", [e.ConstantCovarianceSGF, e.Langevin])
+def test_additive_noise_scales_with_the_residual_variance(cls, wide):
+    unit, scaled = cls().on(wide), cls(residual_variance=9).on(wide)
+    mean = e.GradientFlow().on(wide).path(2)
+    assert scaled.algorithmic_variance(2) == pytest.approx(9 * unit.algorithmic_variance(2))
+    np.testing.assert_allclose(scaled.path(2) - mean, 3 * (unit.path(2) - mean))
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_langevin_settles_if_the_test_rows_lie_in_the_row_space(seed):
     X = sgsim.Design.synthetic(12, 4).X[:, [0, 1, 2, 3, 0]]

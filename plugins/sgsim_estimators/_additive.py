@@ -7,24 +7,35 @@ import attrs
 import numpy as np
 
 import sgsim
-from sgsim import Array
+from sgsim import Array, checks
 from sgsim_estimators._families import MiniBatch
 
 
 @attrs.frozen(kw_only=True)
 class AdditiveNoise(MiniBatch):
-    """dβ = Xᵀ(y - Xβ)/n dt + Q^½ dW, where Q = c V diag(`intensities`) Vᵀ and c = εq."""
+    """dβ = Xᵀ(y - Xβ)/n dt + Q^½ dW, where Q = c V diag(`intensities`) Vᵀ and c = εqσ²."""
 
     discrete = False
+    residual_variance: float = checks.field(1.0, checks.nonnegative)
 
     @property
     @abc.abstractmethod
     def intensities(self) -> Array | float: ...
 
+    @property
+    def noise_strength(self) -> float:
+        """c, where σ² is `residual_variance`."""
+        return self.step * self.batch_factor * self.residual_variance
+
+    @property
+    def max_step_size(self) -> float:
+        """The step only scales the noise, so none is too large."""
+        return np.inf
+
     def _variances(self, durations: Array) -> Array:
         """Return the variance that each direction of V gathers in each duration."""
         rates = 2 * self.design.spectrum.eigenvalues
-        limits = self.step * self.batch_factor * self.intensities / rates
+        limits = self.noise_strength * self.intensities / rates
         return limits * sgsim.Clock().rise(rates, durations[:, None])
 
     def exact_algorithmic_variance(self, times: Array, metric: sgsim.Metric) -> Array:

@@ -16,8 +16,8 @@ from sgsim_estimators._final import final
 class Langevin(AdditiveNoise):
     """Gradient flow with the same noise in every direction.
 
-    dβ = Xᵀ(y - Xβ)/n dt + √(ε/m) dW. Nothing pulls it back outside the row space of X, so there
-    its variance grows as εt/m. The parameters are those of `SGD`.
+    dβ = Xᵀ(y - Xβ)/n dt + √(εσ²/m) dW. Nothing pulls it back outside the row space of X, so there
+    its variance grows as εσ²t/m. The parameters are those of `ConstantCovarianceSGF`.
     """
 
     name = "langevin"
@@ -28,7 +28,7 @@ class Langevin(AdditiveNoise):
 
     def exact_algorithmic_variance(self, times: Array, metric: sgsim.Metric) -> Array:
         inside = super().exact_algorithmic_variance(times, metric)
-        growth = self.step * self.batch_factor * metric.outside_trace
+        growth = self.noise_strength * metric.outside_trace
         return inside + growth * times if growth else inside
 
     def trajectories(
@@ -36,7 +36,7 @@ class Langevin(AdditiveNoise):
     ) -> Array:
         paths, V = super().trajectories(times, responses, rngs), self.design.spectrum.V
         if self.design.rank < self.design.p:
-            scales = np.sqrt(self.step * self.batch_factor * np.diff(times, prepend=0))
+            scales = np.sqrt(self.noise_strength * np.diff(times, prepend=0))
             for path, rng in zip(paths, rngs, strict=True):
                 walk = np.cumsum(scales[:, None] * rng.standard_normal(path.shape), axis=0)
                 path += walk - (walk @ V) @ V.T

@@ -86,15 +86,18 @@ def compare(
             Ridge(),
             GradientFlow(),
             GradientDescent(step_size=step_size),
-            *(
-                cls(step_size=step_size, batch_size=batch_size)
-                for cls in (SGD, SGF, ConstantCovarianceSGF)
-            ),
+            SGD(step_size=step_size, batch_size=batch_size),
+            SGF(step_size=step_size, batch_size=batch_size),
         ]
         design = sgsim.Design.from_csv(
             data, target, drop=drop or (), test_fraction=test_fraction, seed=seed
         )
-        study = sgsim.Study(design, estimators)
+        # The fitted noise has the target's units. Its last digits depend on the machine.
+        noise = float(f"{design.noise_variance:.6g}")
+        constant = ConstantCovarianceSGF(
+            step_size=step_size, batch_size=batch_size, residual_variance=noise
+        )
+        study = sgsim.Study(design, [*estimators, constant])
         step = f"Step size {step_size or design.safe_step:.6g}, batch size {batch_size}."
         folder = out or Path("sgsim-results", data.stem)
         carry_out(study, folder, overwrite, workers, scheduler, step)

@@ -1,5 +1,6 @@
 """What every estimator offers its callers: closed forms where they exist, else Monte Carlo."""
 
+import threading
 import warnings
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
@@ -13,6 +14,7 @@ from numpy.typing import ArrayLike
 from sgsim import checks
 from sgsim.checks import Array
 from sgsim.families.definition import Definition
+from sgsim.families.divergence import diverges, risk_scale
 from sgsim.families.monte_carlo import Simulation, Tally
 from sgsim.problem import Metric
 from sgsim.streams import stream
@@ -22,6 +24,8 @@ ERRORS = ("train_error", "test_error")
 # A study gives one warning for all its cells. Unlike a warnings filter, this is safe in threads.
 WARN_IF_UNSTABLE = ContextVar("WARN_IF_UNSTABLE", default=True)
 _Result = TypeVar("_Result")
+# One lock for all, since an estimator that held its own would not pickle.
+_MEMORY_LOCK = threading.Lock()
 
 
 class UnstableStepWarning(UserWarning):
@@ -66,15 +70,18 @@ class Estimator(Definition):
 
     def risk(self, t: ArrayLike, metric: str = "estimation") -> Array:
         """Return E (β̂ - β₀)ᵀ W (β̂ - β₀), which is bias + variance."""
-        return self._at(t, partial(self._estimate, "risk", metric))
+        return self._at(t, partial(self._judged, "risk", metric))
 
     def risk_stderr(self, t: ArrayLike, metric: str = "estimation") -> Array:
-        """Return the standard error of `risk`, which is 0 where that is exact."""
+        """Return the standard error of `risk`: 0 where that is exact.
+
+        It is inf where a few runs carry the mean, which is then no estimate and usually too low.
+        """
         return self._at(t, partial(self._estimate, "risk", metric, stderr=True))
 
     def train_error(self, t: ArrayLike) -> Array:
         """Return ‖y - Xβ̂‖²/n for `design.y`, in expectation over the algorithm's randomness."""
-        return self._at(t, partial(self._estimate, "train_error", ""))
+        return self._at(t, partial(self._judged, "train_error", ""))
 
     def test_error(self, t: ArrayLike) -> Array:
         """Return the same as `train_error`, on the held-out rows."""
@@ -100,6 +107,37 @@ class Estimator(Definition):
             f"step_size={self.step:.6g} makes {self.name} diverge on this design; "
             f"the limit with these parameters is {self.max_step_size:.6g}"
         )
+
+    def divergence(self, quantity: str, times: Array, curve: Array, metric: str = "") -> str:
+        """Return what to tell the user if, with no known limit, this curve diverges; else "".
+
+        `quantity` is `risk`, with its `metric`, or `train_error`.
+        """
+        design = self.design
+        if quantity == "risk":
+            scale = risk_scale(design, design.metric(metric))
+        else:
+            scale = float(np.mean(design.y**2))
+        if not diverges(times, curve, scale) or self.knows_limit:
+            return ""
+        at = np.nanargmax(curve)
+        step = "" if self.step is None else f" at step_size={self.step:.6g}"
+        return (
+            f"{self.name} diverges on this design{step}: its {quantity.replace('_', ' ')} reaches "
+            f"{curve[at]:.3g} at t={times[at]:.3g}. No exact limit is known for it"
+        )
+
+    def simulates(self, quantity: str, times: Array, metric: str = "estimation") -> bool:
+        """Return whether `risk`, `bias` or another of the methods above needs runs at `times`."""
+        return bool(self._parts(quantity, self._weight(quantity, metric), times)[1])
+
+    def _judged(self, quantity: str, metric: str, times: Array) -> Array:
+        """Return a curve, which itself gives the warning if `max_step_size` is NaN."""
+        curve = self._estimate(quantity, metric, times)
+        verdict = self.divergence(quantity, times, curve, metric) if WARN_IF_UNSTABLE.get() else ""
+        if verdict and np.isnan(self.max_step_size):
+            warnings.warn(verdict, UnstableStepWarning, stacklevel=5)
+        return curve
 
     def _at(self, t: ArrayLike, compute: Callable[[Array], Array], axis: int = 0) -> Array:
         """Compute once at each distinct time, in ascending order, and arrange as `t` is."""
@@ -130,7 +168,7 @@ class Estimator(Definition):
         if not simulated:
             return np.zeros_like(times) if stderr else exact
         tally = self._errors(times) if quantity in ERRORS else self._risks(times)[metric]
-        return tally.stderr(simulated) if stderr else sum(map(tally.mean, simulated), exact)
+        return tally.error_bar(simulated) if stderr else sum(map(tally.mean, simulated), exact)
 
     def _weight(self, quantity: str, metric: str) -> Metric:
         """Return the metric of a risk. Train and test error have their own."""
@@ -228,9 +266,14 @@ class Estimator(Definition):
         self, kind: str, times: Array, compute: Callable[[], _Result], most: int = 8
     ) -> _Result:
         """Compute once for these times, whichever method and metric asks. Keep the `most` last."""
-        kept, key = self._memory.setdefault(kind, {}), times.tobytes()
-        result: _Result = kept[key] if key in kept else compute()
-        kept[key] = result
-        for old in list(kept)[:-most]:
-            del kept[old]
+        key = times.tobytes()
+        with _MEMORY_LOCK:
+            kept = self._memory.setdefault(kind, {})
+            result: _Result | None = kept.get(key)
+        if result is None:
+            result = compute()  # outside the lock: two threads may both compute it, but none waits
+            with _MEMORY_LOCK:
+                kept[key] = result
+                for old in list(kept)[:-most]:
+                    del kept[old]
         return result

@@ -119,13 +119,22 @@ class Definition(abc.ABC):
 
     @property
     def max_step_size(self) -> float:
-        """The largest stable step; inf if there is no limit."""
+        """The largest stable step; inf if there is no limit, and NaN if none is known."""
         return np.inf
 
     @property
     def is_stable(self) -> bool:
-        """Whether `step` is below `max_step_size`."""
-        return self.step is None or self.step < self.max_step_size
+        """False if `step` is known to be too large: at or past `max_step_size`."""
+        return self.step is None or not self.step >= self.max_step_size
+
+    @property
+    def knows_limit(self) -> bool:
+        """Whether `is_stable` rests on a limit that the author stated, and not on the default."""
+        stated = (
+            getattr(type(self), name) is not getattr(Definition, name)
+            for name in ("max_step_size", "is_stable")
+        )
+        return any(stated) and not np.isnan(self.max_step_size)
 
 
 def check_named(estimator: Definition) -> None:

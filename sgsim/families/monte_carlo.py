@@ -8,6 +8,8 @@ import numpy as np
 
 from sgsim import progress
 from sgsim.checks import Array
+from sgsim.families.divergence import risk_scale
+from sgsim.families.tails import Tail
 from sgsim.problem import Design
 
 #: Fits one response for each generator, and returns shape (runs, times, p).
@@ -21,7 +23,8 @@ _MOST_RUNS_AT_ONCE, _MOST_NUMBERS_AT_ONCE = 32, 1 << 21
 class Tally:
     """The mean and covariance of a few quantities at each time, gathered block by block."""
 
-    def __init__(self) -> None:
+    def __init__(self, tails: Sequence[Tail] = ()) -> None:
+        self._tails = tails
         self._names: list[str] = []
         self._count = 0
         self._mean = self._scatter = np.zeros(())
@@ -45,6 +48,16 @@ class Tally:
         at = [self._names.index(name) for name in names]
         scatter = np.maximum(self._scatter[:, at][:, :, at].sum(axis=(1, 2)), 0)
         return _overflowed(np.sqrt(scatter / max(self._count * (self._count - 1), 1)))
+
+    def error_bar(self, names: Sequence[str]) -> Array:
+        """Return `stderr`, but inf at the times at which the runs cannot support one.
+
+        The metrics share one tail, which may show in only one of them.
+        """
+        stderr = self.stderr(names)
+        for tail in self._tails:
+            stderr[tail.is_heavy & (stderr > 0)] = np.inf
+        return stderr
 
 
 def _overflowed(values: Array) -> Array:
@@ -71,9 +84,14 @@ class Simulation:
         sample mean would not be.
         """
         metrics = {name: self.design.metric(name) for name in self.design.metrics}
-        tallies = {name: Tally() for name in metrics}
+        tails = {name: Tail(self.runs, self.times, self.design.rank) for name in metrics}
+        scales = {name: risk_scale(self.design, metric) or 1 for name, metric in metrics.items()}
+        tallies = {name: Tally(list(tails.values())) for name in metrics}
         fits = [("first fit", 0)]
-        fits += [("refit", 0)] * self.stochastic + [("second fit", 1)] * second_response
+        if self.stochastic:
+            fits.append(("refit", 0))
+        if second_response:
+            fits.append(("second fit", 1))
         for block in self._blocks(self.runs):
             draws = [self.design.draw(rng, 2) for rng in self.streams("responses", block)]
             signals, responses = map(np.array, zip(*draws, strict=True))
@@ -82,23 +100,29 @@ class Simulation:
                 with progress.share(*marks[index : index + 2]):
                     paths.append(self.fit(responses[:, which], self.streams(purpose, block)))
             first, pairs = paths[0], {}
+            errors = first - signals[:, None], paths[-1] - signals[:, None]
             if self.stochastic:
                 gap = first - paths[1]
                 pairs["algorithmic_variance"] = 0.5, gap, gap
             if second_response:
                 gap = first - paths[-1]
                 pairs["variance"] = 0.5, gap, gap
-                pairs["bias"] = 1, first - signals[:, None], paths[-1] - signals[:, None]
+                pairs["bias"] = 1, *errors
             for name, metric in metrics.items():
                 tallies[name].add(
                     {key: share * metric.inner(a, b) for key, (share, a, b) in pairs.items()}
                 )
+                sizes = scales[name] + metric.inner(signals, signals)[:, None]
+                tails[name].add(np.add(*(metric.inner(error, error) for error in errors)), sizes)
         return tallies
 
     def errors(self, mean: Array | None) -> Tally:
         """Return a tally of train and test error on `design.y`, less those of a known `mean`."""
-        design, tally = self.design, Tally()
-        metrics = {"train_error": design.metric("in_sample")}
+        design, in_sample = self.design, self.design.metric("in_sample")
+        tail = Tail(self.runs, self.times, design.rank)
+        tally = Tally([tail] if self.stochastic else [])
+        least_squares = design.spectrum.V @ design.least_squares
+        metrics = {"train_error": in_sample}
         if design.y_test is not None:
             metrics["test_error"] = design.test_metric()
         for block in self._blocks(self.runs if self.stochastic else 1):
@@ -110,6 +134,9 @@ class Simulation:
             else:
                 gap = paths - mean
                 tally.add({name: metric.inner(gap, gap) for name, metric in metrics.items()})
+            # Train error less its floor, which no run changes and which would hide the tail.
+            excess = paths - least_squares
+            tail.add(in_sample.inner(excess, excess))
         return tally
 
     def _blocks(self, runs: int) -> Iterator[range]:
