@@ -9,7 +9,7 @@ import pytest
 import sgsim
 from sgsim.estimators import SGD, Ridge
 
-TIMES = np.array([0.1, 0.5, 1.5])
+TIMES = np.array([0.1, 0.3, 0.75])
 RISKS = ["bias", "variance", "algorithmic_variance", "risk"]
 CALLS = []
 
@@ -28,7 +28,7 @@ class PlainRidge(sgsim.Estimator):
 @attrs.frozen(kw_only=True)
 class PlainSGD(sgsim.Estimator):
     name = "plain_sgd"
-    step_size: float = 0.1
+    step_size: float = 0.05  # a third of the limit on `wide`, so that error bars are finite
 
     def trajectory(self, times, y, rng):
         X, counts = self.design.X, np.rint(times / self.step_size).astype(int)
@@ -57,7 +57,7 @@ def centred(tall):
 def test_simulation_reproduces_the_exact_values(cls, shape, request):
     design = request.getfixturevalue(shape)
     copy = cls(runs=1000).on(design)
-    exact = (Ridge() if cls is PlainRidge else SGD(step_size=0.1, batch_size=3)).on(design)
+    exact = (Ridge() if cls is PlainRidge else SGD(step_size=0.05, batch_size=3)).on(design)
     asked = [(name, [metric]) for name in RISKS for metric in design.metrics]
     asked += [("train_error", [])] + [("test_error", [])] * (shape == "tall")
     for name, metric in asked:
@@ -73,9 +73,11 @@ def test_simulation_reproduces_the_exact_values(cls, shape, request):
 
 @pytest.mark.parametrize("cls", [PlainRidge, FilteredSGD])
 def test_intervals_cover_the_exact_risk_about_95_percent_of_the_time(cls, wide):
-    exact = (Ridge() if cls is PlainRidge else SGD(step_size=0.1, batch_size=3)).on(wide).risk(0.3)
+    exact = (
+        (Ridge() if cls is PlainRidge else SGD(step_size=0.05, batch_size=3)).on(wide).risk(0.15)
+    )
     copies = [cls(seed=seed, runs=100).on(wide) for seed in range(200)]
-    covered = [abs(copy.risk(0.3) - exact) < 1.96 * copy.risk_stderr(0.3) for copy in copies]
+    covered = [abs(copy.risk(0.15) - exact) < 1.96 * copy.risk_stderr(0.15) for copy in copies]
     assert np.mean(covered) == pytest.approx(0.95, abs=3 * np.sqrt(0.95 * 0.05 / 200))
 
 
@@ -128,7 +130,7 @@ def test_a_closed_form_for_some_metrics_or_times_leaves_errors_on_the_rest(by_ti
     @attrs.frozen(kw_only=True)
     class Partial(FilteredSGD):
         def exact_algorithmic_variance(self, times, metric):
-            known = times[-1] < 1 if by_time else metric.name == "in_sample"
+            known = times[-1] < TIMES[-1] if by_time else metric.name == "in_sample"
             return np.zeros_like(times) if known else None
 
         exact_conditional_variance = exact_algorithmic_variance

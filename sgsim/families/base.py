@@ -16,6 +16,7 @@ from sgsim.checks import Array
 from sgsim.families.definition import Definition
 from sgsim.families.divergence import diverges, risk_scale
 from sgsim.families.monte_carlo import Simulation, Tally
+from sgsim.families.reach import CHEAP_STEPS, latest_time
 from sgsim.problem import Metric
 from sgsim.streams import stream
 
@@ -118,7 +119,7 @@ class Estimator(Definition):
             scale = risk_scale(design, design.metric(metric))
         else:
             scale = float(np.mean(design.y**2))
-        if not diverges(times, curve, scale) or self.knows_limit:
+        if not diverges(times, curve, scale) or self._knows_limit:
             return ""
         at = np.nanargmax(curve)
         step = "" if self.step is None else f" at step_size={self.step:.6g}"
@@ -130,6 +131,31 @@ class Estimator(Definition):
     def simulates(self, quantity: str, times: Array, metric: str = "estimation") -> bool:
         """Return whether `risk`, `bias` or another of the methods above needs runs at `times`."""
         return bool(self._parts(quantity, self._weight(quantity, metric), times)[1])
+
+    def reach(self, quantity: str, until: float, metric: str = "estimation") -> float:
+        """Return the latest time, up to `until`, at which `quantity` is still cheap.
+
+        `quantity` is `path`, or `risk` or another of the methods above. On its default grid, a
+        study asks for nothing later.
+        """
+        if quantity == "path":
+            needs_runs = self.stochastic or not self.is_exact
+        else:
+            needs_runs = self.simulates(quantity, np.array([until]), metric)
+        if not needs_runs:
+            return until
+        if self.stochastic and np.isnan(self.sampling_steps(np.array([until]))[0]):
+            return min(until, CHEAP_STEPS * self.design.safe_step)  # a loop that does not say so
+        return latest_time(self.sampling_steps, CHEAP_STEPS, until)
+
+    @property
+    def _knows_limit(self) -> bool:
+        """Whether `is_stable` rests on a limit that the author stated, and not on the default."""
+        stated = (
+            getattr(type(self), name) is not getattr(Definition, name)
+            for name in ("max_step_size", "is_stable")
+        )
+        return any(stated) and not np.isnan(self.max_step_size)
 
     def _judged(self, quantity: str, metric: str, times: Array) -> Array:
         """Return a curve, which itself gives the warning if `max_step_size` is NaN."""

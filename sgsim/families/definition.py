@@ -127,15 +127,6 @@ class Definition(abc.ABC):
         """False if `step` is known to be too large: at or past `max_step_size`."""
         return self.step is None or not self.step >= self.max_step_size
 
-    @property
-    def knows_limit(self) -> bool:
-        """Whether `is_stable` rests on a limit that the author stated, and not on the default."""
-        stated = (
-            getattr(type(self), name) is not getattr(Definition, name)
-            for name in ("max_step_size", "is_stable")
-        )
-        return any(stated) and not np.isnan(self.max_step_size)
-
 
 def check_named(estimator: Definition) -> None:
     """Refuse an estimator whose class has no `name`."""

@@ -7,12 +7,10 @@ from numpy.typing import ArrayLike
 
 from sgsim import checks
 from sgsim.checks import Array
-from sgsim.families import Estimator
 from sgsim.problem import Design, Prior
 from sgsim.study.cells import Cell
 
 POINTS = 200
-_SAMPLED_STEPS = 100_000
 
 
 def given_times(times: ArrayLike) -> Array:
@@ -29,7 +27,7 @@ def default_times(cells: Sequence[Cell]) -> Array:
     stop = max(map(_settled, {cell.design for cell in cells}))
     for cell in cells:
         if cell.sampled:
-            stop = _affordable(cell.estimator.on(cell.design), stop)
+            stop = cell.estimator.on(cell.design).reach("path", stop)
     return np.geomspace(min(start, stop / 100), stop, POINTS)
 
 
@@ -43,18 +41,3 @@ def _settled(design: Design) -> float:
     noise = design.p * design.noise_variance / design.n
     best = strength / noise if noise else 0.0
     return min(10 * best, 1e10 * stop) if best > stop else stop
-
-
-def _affordable(estimator: Estimator, stop: float) -> float:
-    """Return the latest time, up to `stop`, that a run reaches in `_SAMPLED_STEPS` steps."""
-    steps = estimator.sampling_steps(np.array([stop]))[0]
-    if np.isnan(steps) and estimator.stochastic:  # it may be a loop that does not say so
-        return min(stop, _SAMPLED_STEPS * estimator.design.safe_step)
-    if not steps > _SAMPLED_STEPS:
-        return stop
-    low, high = stop * 1e-60, stop
-    for _ in range(5):
-        times = np.geomspace(low, high, 65)
-        first = max(int(np.argmax(estimator.sampling_steps(times) > _SAMPLED_STEPS)), 1)
-        low, high = times[first - 1 : first + 1]
-    return float(low)
