@@ -1,21 +1,21 @@
 """Finished cells on disk, under a hash of their inputs and of the code that computed them."""
 
 import os
-import sys
-import time
 import warnings
-import zipfile
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+import attrs
 import numpy as np
+from attrs.filters import exclude
 
-from sgsim.digest import digest
+from sgsim.digest import Survey, digest
+from sgsim.families import Estimator
+from sgsim.inspection import OUR_PACKAGES
+from sgsim.study import sources
 from sgsim.study.cells import Cell, Outcome, Request
 from sgsim.study.storage import replacing
-
-# Every plugin imports sgsim, so none was loaded before this.
-_STARTED = time.time()
 
 
 class Cache:
@@ -26,8 +26,11 @@ class Cache:
         if self._folder.is_file():
             raise ValueError(f"cache must name a folder, but {folder} is a file")
         self._folder.mkdir(parents=True, exist_ok=True)
-        self._request = digest(request, np.__version__)
-        self._sources: dict[str, str | None] = {}
+        self._shared = [digest(request), *sources.environment()]
+        self._source = cache(sources.source)
+        # By a value's id and the estimator's class. Holding the value keeps its id from reuse.
+        self._identities: dict[tuple[int, type], tuple[Any, str | None]] = {}
+        self._keys: dict[Cell, str | None] = {}
 
     def load(self, cell: Cell) -> Outcome | None:
         """Return the stored outcome; None if it is missing or damaged."""
@@ -37,7 +40,7 @@ class Cache:
             with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
                 values = dict(stored)
             return Outcome(values, str(values.pop("status")), str(values.pop("message")))
-        except (OSError, ValueError, EOFError, KeyError, RuntimeError, zipfile.BadZipFile):
+        except Exception:  # what damage raises depends on the byte that it hits
             return None
 
     def store(self, cell: Cell, outcome: Outcome) -> None:
@@ -55,57 +58,32 @@ class Cache:
             )
 
     def _path(self, cell: Cell) -> Path | None:
-        lineage = type(cell.estimator).__mro__
-        classes = [cls for cls in lineage if cls.__module__ not in ("builtins", "abc", "typing")]
-        sources = [self._source(cls.__module__.partition(".")[0]) for cls in classes]
-        inputs = [cell.estimator.name, cell.estimator.parameters, *map(_captured, classes)]
-        if None in sources or not _is_plain(inputs):
-            return None
-        key = digest(
-            self._request, cell.design.fingerprint, classes[0].__qualname__, inputs, sources
-        )
-        return self._folder / f"{key}.npz"
+        # The key is taken once, before the cell runs, since running may alter what it reads.
+        if cell not in self._keys:
+            self._keys[cell] = self._key(cell)
+        return self._folder / f"{key}.npz" if (key := self._keys[cell]) else None
 
-    def _source(self, name: str) -> str | None:
-        """Hash a package or script; None if it has no files, or they may not be what is running."""
-        if name not in self._sources:
-            module = sys.modules.get(name)
-            folders = getattr(module, "__path__", [])
-            files = sorted(file for folder in folders for file in Path(folder).rglob("*.py"))
-            files = files or [Path(getattr(module, "__file__", None) or "")]
-            self._sources[name] = None
-            if all(file.is_file() and _changed(file) < _STARTED for file in files):
-                self._sources[name] = digest([file.read_bytes() for file in files])
-        return self._sources[name]
+    def _key(self, cell: Cell) -> str | None:
+        """Hash all that decides the cell's numbers; None if some of it cannot be seen."""
+        cls = type(cell.estimator)
+        plan = attrs.asdict(cell, recurse=False, filter=exclude("design", "estimator", "label"))
+        parameters = cell.estimator.parameters
+        values = [self._identity(value, cls) for value in (cls, *parameters.values())]
+        parts = [*self._shared, *values, cell.design.fingerprint]
+        return None if None in parts else digest(parts, list(parameters), plan)
 
+    def _identity(self, value: Any, estimator: type) -> str | None:
+        """Identify each value once, since the cells of a sweep may share a very long one."""
+        key = id(value), estimator
+        if key not in self._identities:
+            self._identities[key] = value, self._identify(value, estimator)
+        return self._identities[key][1]
 
-def _changed(file: Path) -> float:
-    status = file.stat()
-    return max(status.st_mtime, status.st_ctime)
-
-
-def _captured(cls: type) -> list[Any]:
-    """Return what a class took from the function that made it, which its source does not show."""
-    if "<locals>" not in cls.__qualname__:
-        return []
-    values = []
-    for name, member in vars(cls).items():
-        method = getattr(member, "fget", member)
-        if getattr(method, "__module__", None) == cls.__module__:
-            closure = getattr(method, "__closure__", None) or ()
-            values += [c.cell_contents for c in closure if c.cell_contents is not cls]
-            values.append(getattr(method, "__defaults__", None))
-        elif not name.startswith("__") and _is_plain(member):
-            values.append(member)
-    return values
-
-
-def _is_plain(value: Any) -> bool:
-    """Whether `value` is data through and through. A function's or an object's repr hides it."""
-    if isinstance(value, dict):
-        return _is_plain(list(value.items()))
-    if isinstance(value, list | tuple):
-        return all(map(_is_plain, value))
-    if isinstance(value, np.ndarray | np.generic):
-        return value.dtype.kind != "O"
-    return value is None or isinstance(value, int | float | complex | str | bytes)
+    def _identify(self, value: Any, estimator: type) -> str | None:
+        """Hash `value` with the source of each package whose code it refers to."""
+        # A plugin's globals count even if it is installed like a library.
+        lineage = [base for base in estimator.__mro__ if issubclass(base, Estimator)]
+        plugins = {base.__module__.partition(".")[0] for base in lineage} - set(OUR_PACKAGES)
+        survey = Survey(value, plugins)
+        files = [self._source(package) for package in sorted(survey.packages)]
+        return digest(survey.digest, files) if survey.is_complete and None not in files else None
