@@ -5,7 +5,7 @@ import signal
 import subprocess
 import sys
 import time
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 
 import attrs
 import pytest
@@ -108,6 +108,31 @@ def test_a_cell_that_always_kills_its_worker_fails_alone(script):
     (script.folder / "die at 5").touch()
     failed = script.run("workers=2").status == "failed"
     assert failed.sum() == failed.sel(scale=5, estimator="noisy") == 1
+
+
+def test_on_dask_a_cell_that_always_kills_its_worker_fails_alone(script):
+    (script.folder / "die at 5").touch()
+    # With so many cheap cells, the killer has others in its batch. Dask would allow it four deaths.
+    plugin = PLUGIN.replace("[1, 2, 3, 4, 5, 6]", "range(200)").replace(
+        "sgsim.Estimator", "sgsim.SpectralEstimator"
+    )
+    plugin = plugin.replace(
+        "def trajectory", "def filter(self, s, t): return s * t\n    def unused"
+    )
+    plugin += "import dask; dask.config.set({'distributed.scheduler.allowed-failures': 0})"
+    failed = script.run(plugin=plugin, ending=CLUSTER).status == "failed"
+    assert failed.sum() == failed.sel(scale=5, estimator="noisy") == 1
+
+
+def test_a_broken_pool_fails_no_cell(tall):
+    class Broken(Executor):
+        def submit(self, *_):
+            future = Future()
+            future.set_exception(BrokenExecutor())
+            return future
+
+    with pytest.raises(ConnectionError, match="run again to carry on"):
+        Study(tall, ["ridge"]).run(executor=Broken())
 
 
 def test_a_killed_study_resumes_and_damage_or_an_edit_is_recomputed(script, serial):

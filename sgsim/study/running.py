@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
 from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
+from typing import Any
 
 from sgsim import progress
 from sgsim.study.cells import Cell, Outcome, Request, compute, failure
@@ -18,7 +19,10 @@ Keep = Callable[[Cell, Outcome], None]
 
 # Cells travel together up to this cost, which is about what an interruption can lose.
 _BATCH_SECONDS = 0.5
-_LOST = "The executor or its cluster stopped before the study was done; run again to carry on"
+_LOST = (
+    "The executor or its cluster stopped before the study was done; run again to carry on. "
+    "If a cell crashes it each time, run with workers=2, which fails that cell alone"
+)
 _THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")
 
 
@@ -74,10 +78,11 @@ def _submit(
     return futures
 
 
-def _collect(
-    futures: dict[Future[list[Outcome]], list[Cell]], keep: Keep, retry: bool = False
-) -> None:
-    """Keep the outcomes. With `retry`, cells that a broken pool lost are left out, not failed."""
+def _attempt(
+    executor: Executor, batches: list[list[Cell]], request: Request, keep: Keep
+) -> dict[Cell, Exception]:
+    """Keep the outcomes that come back, and return the error of each cell whose batch did not."""
+    futures, errors = _submit(executor, batches, request), {}
     finished: SimpleQueue[Future[list[Outcome]]] = SimpleQueue()
     for future in futures:
         future.add_done_callback(finished.put)
@@ -93,32 +98,57 @@ def _collect(
         except CancelledError:
             raise ConnectionError(_LOST) from None
         except Exception as error:
-            if retry and isinstance(error, BrokenExecutor):
-                continue
-            outcomes = [failure(error)] * len(batch)
+            errors.update(dict.fromkeys(batch, error))
+            continue
         for cell, outcome in zip(batch, outcomes, strict=True):
             keep(cell, outcome)
+    return errors
+
+
+def _share_out(executor: Executor, batches: list[list[Cell]], request: Request, keep: Keep) -> None:
+    """Compute the batches, and fail only the cells at fault. A broken pool leaves cells undone."""
+    # A cell that kills its worker takes with it the rest of its batch and, on Dask, other batches
+    # that wait for that worker. So the suspects go again, strictly one at a time.
+    for cell, error in _attempt(executor, batches, request, keep).items():
+        if not isinstance(error, BrokenExecutor):
+            again = _attempt(executor, [[cell]], request, keep).get(cell)
+            if again is not None and not isinstance(again, BrokenExecutor):
+                keep(cell, failure(again))
 
 
 def _on_executor(left: dict[Cell, None], request: Request, keep: Keep, executor: Executor) -> None:
-    futures = _submit(executor, _batches(list(left), 32), request)
-    try:
-        _collect(futures, keep)
-    finally:
-        for future in futures:
-            future.cancel()
+    with _Cancelling(executor) as cancelling:
+        _share_out(cancelling, _batches(list(left), 32), request, keep)
     if left:
         raise ConnectionError(_LOST)
+
+
+class _Cancelling(Executor):
+    """A user's executor. Leaving it cancels what we have submitted, and leaves it running."""
+
+    def __init__(self, executor: Executor) -> None:
+        self._executor = executor
+        self._futures: set[Future[Any]] = set()
+
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        self._futures.add(future := self._executor.submit(fn, *args, **kwargs))
+        return future
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        for future in self._futures:
+            future.cancel()
 
 
 def _in_processes(left: dict[Cell, None], request: Request, keep: Keep, workers: int) -> None:
     """Compute cells until `keep` has emptied `left`. A worker that dies costs at most its cell."""
     while before := len(left):
         with _pool(min(workers, before)) as pool:
-            _collect(_submit(pool, _batches(list(left), 16 * workers), request), keep, retry=True)
+            _share_out(pool, _batches(list(left), 16 * workers), request, keep)
         if len(left) == before:  # the next cell may be what kills the pool, so try it alone
+            suspect = _batches(list(left), 1)[0][0]
             with _pool(1) as pool:
-                _collect(_submit(pool, [[_batches(list(left), 1)[0][0]]], request), keep)
+                for cell, error in _attempt(pool, [[suspect]], request, keep).items():
+                    keep(cell, failure(error))
 
 
 @contextmanager
