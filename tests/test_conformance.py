@@ -312,6 +312,50 @@ def test_a_formula_with_no_filter_behind_it_is_simulated(form):
         check_estimator(scaled(1.2))
 
 
+def by_horizon(path, times, y, rng):
+    return path * (1 - 0.1 * times / (times[-1] or 1))[:, None]
+
+
+def wandering(variances):
+    """Return ridge plus a random walk, which gains `variances(times)` from one time to the next."""
+
+    def alter(path, times, y, rng):
+        moves = np.sqrt(0.01 * variances(times))[:, None] * rng.standard_normal(path.shape)
+        return path + moves.cumsum(axis=0)
+
+    return altered_ridge(alter)
+
+
+def gaps(times):
+    return np.diff(times, prepend=0)
+
+
+def test_a_flow_may_redraw_its_path_for_other_times():
+    check_estimator(wandering(gaps))
+
+
+@pytest.mark.parametrize(
+    ("faulty", "message"),
+    [
+        (estimator(altered_ridge(by_horizon), stochastic=False), "its path at t="),
+        (altered_ridge(by_horizon), "its mean at t="),
+        (wandering(lambda times: gaps(times) ** 2), "its variance at t="),
+        (wandering(lambda times: gaps(times) * times[-1] ** 0.1), "its variance at t="),
+        (
+            estimator(LoopSGD, filter=lambda self, s, t: s * t / (1 + t.max())),
+            "`filter` is not elementwise",
+        ),
+        (
+            estimator(LoopSGD, steps=lambda self, times: np.arange(len(times))),
+            "`steps` is not elementwise",
+        ),
+    ],
+)
+def test_a_value_that_depends_on_the_other_times_is_caught(faulty, message):
+    with pytest.raises(AssertionError, match=message):
+        check_estimator(faulty)
+
+
 def test_the_verdict_ignores_the_global_state_and_leaves_it_alone():
     messages = set()
     for seed, action in enumerate(["error", "ignore"]):

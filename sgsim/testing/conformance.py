@@ -13,6 +13,7 @@ from sgsim.testing import classes, runs
 from sgsim.testing.cases import KINDS, Case, draw_design, pace, suited_case
 from sgsim.testing.faults import Fault, blaming
 from sgsim.testing.formulas import check_formulas
+from sgsim.testing.grids import check_grids
 
 # Each may rely on those before it.
 _CHECKS = (
@@ -21,6 +22,7 @@ _CHECKS = (
     runs.check_batch,
     runs.check_pickling,
     runs.check_study,
+    check_grids,
     check_formulas,
 )
 
@@ -29,9 +31,10 @@ def check_estimator(estimator: Estimator | type[Estimator] | str) -> None:
     """Check that an estimator keeps the promises that sgsim relies on.
 
     On a tall, a wide and a rank-deficient design it checks shapes, the zero start, reproducibility,
-    that inputs stay unchanged, pickling, and that a filter and any closed form agree with
-    simulation of `trajectory`. A design that `check_design` refuses is left out. All randomness is
-    seeded, so the verdict is the same every time.
+    that inputs stay unchanged, pickling, that no value depends on the other times asked for, and
+    that a filter and any closed form agree with simulation of `trajectory`. A design that
+    `check_design` refuses is left out. All randomness is seeded, so the verdict is the same every
+    time.
 
     Parameters
     ----------

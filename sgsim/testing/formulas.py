@@ -16,11 +16,11 @@ from sgsim.testing.faults import Fault, blaming
 
 _Filtered = SpectralEstimator | StochasticEstimator
 # Each round is simulated afresh, and only if the one before left a doubt.
-_ROUNDS = (400, 1600, 6400)
+ROUNDS = (400, 1600, 6400)
 # In standard errors. The second is wide since squares are skewed, and hundreds are compared.
-_DOUBTFUL, _WRONG = 3.0, 6.0
+DOUBTFUL, WRONG = 3.0, 6.0
 # What a sampler that solves an equation numerically may be off by, in the mean and in squares.
-_MEAN_SLACK, _SQUARE_SLACK = 0.01, 0.03
+MEAN_SLACK, SQUARE_SLACK = 0.01, 0.03
 # A relative standard error above this could hide an error of a fifth.
 _COARSE = 0.05
 # The simulated terms that add up to each method's value.
@@ -53,10 +53,10 @@ class _Comparison:
     @property
     def is_settled(self) -> bool:
         enough = _COARSE * np.abs(self.claimed[-1]).max() + self.slack.min()
-        return bool(self.excess(_DOUBTFUL).max() <= 1 and self.stderr[-1].max() <= enough)
+        return bool(self.excess(DOUBTFUL).max() <= 1 and self.stderr[-1].max() <= enough)
 
     def fault(self, times: Array) -> Fault:
-        at = np.unravel_index(self.excess(_WRONG).argmax(), self.claimed.shape)
+        at = np.unravel_index(self.excess(WRONG).argmax(), self.claimed.shape)
         remedy = (
             "The mean path must be V (filter(s, t) ∘ b): check that both count the same steps, "
             "and use the loss ‖y - Xβ‖²/(2n)."
@@ -75,14 +75,14 @@ class _Comparison:
 def check_formulas(case: Case) -> None:
     """Compare every formula that the author wrote with runs of `trajectory`."""
     for compare in (_on_one_response, _implied_by_filter, _over_responses):
-        for runs in _ROUNDS:
+        for runs in ROUNDS:
             with blaming("simulating it", "Every method must work for any response and metric."):
                 comparisons = list(compare(case, runs))
             if all(comparison.is_settled for comparison in comparisons):
                 break
-            worst = max(comparisons, key=lambda comparison: comparison.excess(_WRONG).max())
+            worst = max(comparisons, key=lambda comparison: comparison.excess(WRONG).max())
             # The first round may have missed the rare runs that carry a mean.
-            if runs > _ROUNDS[0] and worst.excess(_WRONG).max() > 1:
+            if runs > ROUNDS[0] and worst.excess(WRONG).max() > 1:
                 raise worst.fault(case.times)
 
 
@@ -114,7 +114,7 @@ def _filter(case: Case, gains: Array, paths: Array) -> _Comparison:
     along = np.sum(paths * mean, axis=-1, keepdims=True) / np.where(length, length, 1)
     claimed = np.hstack([mean @ basis, length])
     simulated, stderr = _mean(np.concatenate([paths @ basis, along], axis=-1))
-    slack = _MEAN_SLACK * (np.abs(claimed) + 0.1 * length) + 1e-8 * length.max()
+    slack = MEAN_SLACK * (np.abs(claimed) + 0.1 * length) + 1e-8 * length.max()
     return _Comparison("filter", "a component of the mean", claimed, simulated, stderr, slack)
 
 
@@ -175,5 +175,5 @@ def _mean(samples: Array) -> tuple[Array, Array]:
 
 def _slack(claimed: Array, metric: Metric) -> Array:
     """The second term is for values that are 0 but for rounding; coefficients are of size 1."""
-    slack: Array = _SQUARE_SLACK * np.abs(claimed) + 1e-12 * np.trace(metric.weight)
+    slack: Array = SQUARE_SLACK * np.abs(claimed) + 1e-12 * np.trace(metric.weight)
     return slack

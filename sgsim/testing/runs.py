@@ -48,8 +48,6 @@ def check_path(case: Case) -> None:
             f"{method} does not start at zero: at t=0 a coefficient is "
             f"{np.abs(path[0]).max():.3g}. Start from 0, and take no step before recording t = 0."
         )
-    if method == "`filter`" and not _same(path[:2], run(estimator, case.times[:2], y)):
-        raise Fault("`filter` is not elementwise: its value at t depends on the other times.")
     if path.any() and all(_same(path, run(estimator, case.times, z)) for z in _responses(case)):
         raise Fault(
             "`trajectory` gives the same path for any `y`. Fit its argument `y`, not "
