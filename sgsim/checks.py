@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 
 Array: TypeAlias = NDArray[np.float64]
 MOST_NUMBERS = 10**9
+# The most that levels or a sparse matrix may expand to. A design then needs about 5 GB.
+MOST_EXPANDED = 10**8
 
 
 class LimitError(ValueError):
@@ -23,7 +25,12 @@ def floats(name: str, value: ArrayLike) -> Array:
     if np.ma.is_masked(value):
         raise ValueError(f"{name} has masked entries; leave them out or fill them in")
     if hasattr(value, "toarray"):
-        raise ValueError(f"{name} is sparse; pass {name}.toarray()")
+        if (size := math.prod(np.shape(value))) > MOST_EXPANDED:
+            raise LimitError(
+                f"{name} is sparse, and would hold {size:.2g} numbers when dense, past the limit "
+                f"of {MOST_EXPANDED:.0e}; use fewer rows or columns"
+            )
+        value = value.toarray()
     try:
         array = np.asarray(value)
         if value is None or array.dtype.kind in "cmM":

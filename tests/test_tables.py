@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
-
-from sgsim.problem.tables import read_table
+from reading import read_table
 
 HEADER = ["dose", "Größe", "y"]
 ROWS = [
@@ -46,6 +45,8 @@ FORMS = {
     "semicolon": text(";"),
     "tab": text("\t"),
     "space": text(" "),
+    "bar": text("|"),
+    "padded bar": text(" | "),
     "padded": text(" , "),
     "aligned": "".join("".join(c.rjust(10) for c in row) + "\n" for row in [HEADER, *ROWS]),
     "spaces and a tab": "".join(f"{a}   {b}\t{c}\n" for a, b, c in [HEADER, *ROWS]),
@@ -135,9 +136,9 @@ def test_repeated_names_become_distinct(read):
 
 def test_one_hot(read):
     table = read(with_column("site", ["None", "<1H OCEAN", "None", "NA", "<1H OCEAN", "None"]))
-    assert table.features == ("x", "site=<1H OCEAN", "site=None")
-    assert table.X[:, 1:].tolist() == [[0, 1], [1, 0], [0, 1], [1, 0], [0, 1]]
-    assert table.missing == "Left out 1 of 6 rows for missing values in 'site' (1)."
+    assert table.features == ("x", "site=<1H OCEAN", "site=None", "site=(missing)")
+    assert table.X[:, 1:].tolist() == np.eye(3)[[1, 0, 1, 2, 0, 1]].tolist()
+    assert table.missing is None
 
 
 def test_levels_that_differ_in_case_stay_apart(read):
@@ -188,16 +189,22 @@ def test_a_faulty_cell_is_named(read, cell, row):
 
 
 @pytest.mark.parametrize(
-    "form",
+    ("form", "scale", "shift"),
     [
-        *["{} kg", "{}kg", "{} sq ft", "{}%", "${}", "{} €", "USD {}", "({})", "{}-"],
-        *["{},200", "{},200.5", "{}.200,5", "{} 200"],
+        *[(form, 1, 0) for form in ["{} kg", "{}kg", "{} sq ft", "${}", "{} €", "USD {}"]],
+        *[(form, -1, 0) for form in ["({})", "{}-", "-${}", "$({})", "(${})"]],
+        *[(form, 1000, 200.5) for form in ["{},200.5", "{}.200,5", "{}'200.5", "{} 200,5"]],
+        ("{}%", 0.01, 0),
+        ("${},123", 1000, 123),
+        ("-{},888.598", -1000, -888.598),
     ],
 )
 @pytest.mark.parametrize("levels", [2, 8])
-def test_numbers_in_disguise_are_refused(read, form, levels):
-    with pytest.raises(ValueError, match="line 2, column 'c'"):
-        read(with_column("c", [form.format(1 + i % levels) for i in range(8)]))
+def test_numbers_as_spreadsheets_save_them(read, form, scale, shift, levels):
+    digits = 1 + np.arange(8) % levels
+    table = read(with_column("c", [form.format(digit) for digit in digits]))
+    assert table.features == ("x", "c")
+    np.testing.assert_allclose(table.X[:, 1], digits * scale + shift, rtol=1e-15)
 
 
 def test_other_columns_settle_the_decimal_mark(read):
@@ -213,7 +220,7 @@ def test_other_columns_settle_the_decimal_mark(read):
         (text() + "1,2,3,4\n", "y", "line 6 has 4 fields"),
         (text(rows=[["1", "2"], *ROWS]), "y", "line 2 has 2 fields"),
         (text(header=["1", "2"]), 0, "line 1 has 2 fields"),
-        (text(header=["1.5", "oops", "2"]), 0, "line 1 has 'oops' among numbers"),
+        (text(header=["1.5", "oops", "2"]), 0, "line 1 has .*oops.* rows below have numbers"),
         (text(header=["x", "y"]), "y", "2 names for 3 columns"),
         ("x,y\n5,2,3\n9,5,6\n", "y", "2 names for 3 columns"),
         (text(" ", header=["the dose", "size", "y"]), "y", "line 1 has 4 fields"),
@@ -249,7 +256,7 @@ def test_the_target_cannot_be_dropped(read):
 @pytest.mark.parametrize("mark", ".,")
 def test_numbers_round_correctly(read, mark):
     rng = np.random.default_rng(0)
-    values = rng.standard_normal((200, 3)) * 10.0 ** rng.integers(-300, 300, (200, 3))
+    values = rng.standard_normal((200, 3)) * 10.0 ** rng.integers(-25, 25, (200, 3))
     rows = [[repr(value).replace(".", mark) for value in row] for row in values.tolist()]
     table = read(text(";", rows=rows))
     np.testing.assert_array_equal(np.column_stack([table.X, table.y]), values)

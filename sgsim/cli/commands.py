@@ -32,12 +32,20 @@ Workers = Annotated[int, typer.Option(help="Processes to use on this machine.")]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's cluster.")
 ]
-Table = Annotated[Path, typer.Argument(metavar="DATA", help="A text table, such as a CSV file.")]
+Table = Annotated[Path, typer.Argument(metavar="DATA", help="A table: text, Excel or Parquet.")]
 Target = Annotated[
     str, typer.Option(metavar="COLUMN", help="The response's name, or its position from 0.")
 ]
 Drop = Annotated[
     list[str] | None, typer.Option(metavar="COLUMN", help="A column to leave out; repeatable.")
+]
+Categorical = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COLUMN", help="A column of levels, even if numbers; repeatable."),
+]
+Missing = Annotated[
+    list[str] | None,
+    typer.Option(metavar="[COLUMN=]MARK", help="A mark or code for 'missing'; repeatable."),
 ]
 TestFraction = Annotated[float, typer.Option(help="The share of rows to hold out.")]
 Seed = Annotated[int, typer.Option(help="Chooses the held-out rows.")]
@@ -67,6 +75,8 @@ def compare(
     data: Table,
     target: Target,
     drop: Drop = None,
+    categorical: Categorical = None,
+    missing: Missing = None,
     test_fraction: TestFraction = 0.2,
     seed: Seed = 0,
     step_size: Annotated[
@@ -90,7 +100,13 @@ def compare(
             SGF(step_size=step_size, batch_size=batch_size),
         ]
         design = sgsim.Design.from_csv(
-            data, target, drop=drop or (), test_fraction=test_fraction, seed=seed
+            data,
+            target,
+            drop=drop or (),
+            categorical=categorical,
+            missing=missing,
+            test_fraction=test_fraction,
+            seed=seed,
         )
         # The fitted noise has the target's units. Its last digits depend on the machine.
         noise = float(f"{design.noise_variance:.6g}")
@@ -108,6 +124,8 @@ def tune(
     data: Table,
     target: Target,
     drop: Drop = None,
+    categorical: Categorical = None,
+    missing: Missing = None,
     test_fraction: TestFraction = 0.2,
     seed: Seed = 0,
     batch_size: Annotated[
@@ -126,7 +144,13 @@ def tune(
 
     with reporting_mistakes():
         design = sgsim.Design.from_csv(
-            data, target, drop=drop or (), test_fraction=test_fraction, seed=seed
+            data,
+            target,
+            drop=drop or (),
+            categorical=categorical,
+            missing=missing,
+            test_fraction=test_fraction,
+            seed=seed,
         )
         folder = out or Path("sgsim-results", data.stem)
         carry_out(design, folder, overwrite, batch_sizes=batch_size or None, tolerance=tolerance)

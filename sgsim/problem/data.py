@@ -1,10 +1,11 @@
 """A design's rows, checked and prepared."""
 
 import warnings
+from typing import TYPE_CHECKING
 
 import attrs
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from sgsim import checks
 from sgsim.checks import Array, frozen
@@ -14,6 +15,9 @@ from sgsim.problem.rounding import storage_error
 from sgsim.problem.scaling import Columns, Scaling, held_out_rows
 from sgsim.problem.spectrum import Spectrum, decompose, rank_at_equal_sizes
 from sgsim.streams import stream
+
+if TYPE_CHECKING:
+    from sgsim.problem.encoding import Encoding
 
 # Columns whose sizes are within this factor do not hide one another, and need no second SVD.
 _UNEVEN = 1e3
@@ -36,6 +40,8 @@ class Data:
     names: tuple[str, ...] | None = None
     source: str = "given features"
     notes: tuple[str, ...] = ()
+    encoding: "Encoding | None" = None
+    """How a table's columns became the features, if they came from a table."""
     raw: "Data | None" = None
     """The training rows before centring and scaling, if there was any."""
 
@@ -99,8 +105,14 @@ class Data:
             )
         return self.X_test, self.y_test
 
+    def hold_out(self, rows: NDArray[np.bool_]) -> "Data":
+        """Return the data with these `rows` as the test rows, and the others to train on."""
+        assert self.y is not None
+        X, y = self.X, self.y
+        return attrs.evolve(self, X=X[~rows], y=y[~rows], X_test=X[rows], y_test=y[rows])
+
     def prepare(
-        self, standardize: bool, intercept: bool, test_fraction: float, seed: int
+        self, standardize: bool, intercept: bool, test_fraction: float = 0.0, seed: int = 0
     ) -> "Data":
         """Hold out rows, then centre and scale by what the other rows show."""
         if self.y is None:
@@ -108,20 +120,30 @@ class Data:
         standardize = checks.flag("standardize", standardize)
         intercept = checks.flag("intercept", intercept)
         test = held_out_rows(len(self.X), test_fraction, stream("held-out rows", seed))
-        X, y = self.X[~test], self.y[~test]
+        if test.any():
+            if self.X_test is not None:
+                raise ValueError("X_test and test_fraction are two different splits; give only one")
+            return self.hold_out(test).prepare(standardize, intercept)
         scaling = Scaling(
-            Columns.fit(X, centre=intercept, standardize=standardize),
-            Columns.fit(y, centre=intercept, standardize=False),
+            Columns.fit(self.X, centre=intercept, standardize=standardize),
+            Columns.fit(self.y, centre=intercept, standardize=False),
             intercept,
+            standardize,
         )
-        done = ["centred"] * intercept + ["scaled"] * standardize
+        done = [word for word, on in (("centred", intercept), ("scaled", standardize)) if on]
         return attrs.evolve(
             self,
-            X=np.ascontiguousarray(scaling.X(X, training=True)),
-            y=scaling.y(y, training=True),
-            X_test=scaling.X(self.X[test], training=False) if test.any() else None,
-            y_test=scaling.y(self.y[test], training=False) if test.any() else None,
+            X=np.ascontiguousarray(scaling.X(self.X, training=True)),
+            y=scaling.y(self.y, training=True),
+            X_test=None if self.X_test is None else scaling.X(self.X_test, training=False),
+            y_test=None if self.y_test is None else scaling.y(self.y_test, training=False),
             scaling=scaling,
-            raw=Data(X, y, names=self.names),
+            raw=Data(self.X, self.y, names=self.names),
             source=", ".join([self.source, *done]),
         )
+
+    def predict(self, coef: Array, rows: Array) -> Array:
+        """Return predictions in the target's units, for `rows` of features in their own."""
+        if self.scaling is None:
+            return coef @ rows.T
+        return coef @ self.scaling.X(rows, training=False).T + self.scaling.y.mean

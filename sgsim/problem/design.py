@@ -1,11 +1,9 @@
 """A least squares problem, and the ways to make one."""
 
 import os
-import warnings
 from collections.abc import Iterable
 from functools import cached_property
-from pathlib import Path
-from typing import Any, Self
+from typing import IO, Any, Self
 
 import attrs
 import numpy as np
@@ -15,7 +13,7 @@ from sgsim import checks
 from sgsim.checks import Array, frozen
 from sgsim.digest import digest
 from sgsim.problem.data import Data
-from sgsim.problem.labels import by_feature
+from sgsim.problem.labels import by_feature, column_names
 from sgsim.problem.metric import METRICS, Diagonal, Form, Gram, Metric, covariance_form
 from sgsim.problem.prior import Prior
 from sgsim.problem.signal import Signal
@@ -116,9 +114,13 @@ class Design:
     @classmethod
     def from_data(
         cls,
-        X: ArrayLike,
-        y: ArrayLike,
+        X: Any,
+        y: Any,
         *,
+        X_test: Any = None,
+        y_test: Any = None,
+        categorical: str | int | Iterable[str | int] | None = None,
+        missing: str | float | Iterable[str | float] | None = None,
         standardize: bool = True,
         intercept: bool = True,
         test_fraction: float = 0.0,
@@ -128,20 +130,29 @@ class Design:
     ) -> Self:
         """Prepare real data, using the training rows alone.
 
-        A random `test_fraction` of the rows is held out. `intercept` centres X and y, and
-        `standardize` scales each column of X to unit mean square. `beta` refers to the scaled X.
+        The test rows are `X_test` and `y_test`, or a random `test_fraction`. `intercept` centres X
+        and y, and `standardize` scales each column of X to unit mean square. `beta` refers to the
+        scaled X. A pandas, polars or Arrow frame is read as `from_csv` reads a file, and so is an
+        array that comes with `categorical` or `missing`.
         """
-        seed = _seed(seed)
-        data = Data.check(X, y).prepare(standardize, intercept, test_fraction, seed)
+        if column_names(X) is None and missing is None and categorical is None:
+            data = Data.check(X, y, X_test, y_test)
+        else:
+            from sgsim.problem.reading import from_frame
+
+            data = from_frame(X, y, X_test, y_test, categorical, missing)
+        data = data.prepare(standardize, intercept, test_fraction, seed := _seed(seed))
         return cls.__new__(cls)._complete(data, beta, noise_variance, seed)
 
     @classmethod
     def from_csv(
         cls,
-        path: str | os.PathLike[str],
+        path: str | os.PathLike[str] | IO[Any],
         target: str | int,
         *,
         drop: str | int | Iterable[str | int] = (),
+        categorical: str | int | Iterable[str | int] | None = None,
+        missing: str | float | Iterable[str | float] | None = None,
         standardize: bool = True,
         intercept: bool = True,
         test_fraction: float = 0.0,
@@ -149,20 +160,16 @@ class Design:
         noise_variance: float | None = None,
         seed: int = 0,
     ) -> Self:
-        """Read a text table, and prepare it as `from_data` does.
+        """Read a text table, a workbook or Parquet, and prepare it as `from_data` does.
 
-        `target` and the entries of `drop` are columns' names or positions, counted from 0.
-        Rows with missing values are left out, with a warning; `notes` says what else was.
+        `target`, `drop` and `categorical` give columns by name or by position, from 0. Those in
+        `categorical` become levels, whatever they hold. `missing` has further marks or codes for
+        a missing value. Rows that lack a number are left out, with a warning; see also `notes`.
         """
-        from sgsim.problem.tables import read_table
+        from sgsim.problem.reading import from_file
 
-        table = read_table(path, target, drop=drop)
-        for message in filter(None, [table.missing, *table.doubts]):
-            warnings.warn(message, stacklevel=2)
-        source = f"{Path(path).name}, target {table.target}"
-        data = Data(table.X, table.y, names=table.features, source=source, notes=table.notes)
-        seed = _seed(seed)
-        data = data.prepare(standardize, intercept, test_fraction, seed)
+        data = from_file(path, target, drop, categorical, missing)
+        data = data.prepare(standardize, intercept, test_fraction, seed := _seed(seed))
         return cls.__new__(cls)._complete(data, beta, noise_variance, seed)
 
     @property
@@ -238,9 +245,8 @@ class Design:
         signal = self._signal
         beta = None if signal.beta_fitted else signal.beta
         noise = None if signal.noise_fitted else signal.noise_variance
-        return digest(
-            attrs.evolve(self._data, source="", notes=(), raw=None), beta, noise, self.seed
-        )
+        data = attrs.evolve(self._data, source="", notes=(), encoding=None, raw=None)
+        return digest(data, beta, noise, self.seed)
 
     @cached_property
     def safe_step(self) -> float:
@@ -314,12 +320,25 @@ class Design:
 
     def original_units(self, coef: ArrayLike) -> tuple[Array, Any]:
         """Return `(coef, intercept)` in the data's own units, for `coef` of shape (..., p)."""
-        values = checks.floats("coef", coef)
-        if values.shape[-1:] != (self.p,):
-            raise ValueError(f"coef has shape {values.shape}, but the design has {self.p} features")
+        values = self._coefficients(coef)
         if self._data.scaling is None:
             return values, np.zeros(values.shape[:-1])[()]
         return self._data.scaling.undo(values)
+
+    def predict(self, coef: ArrayLike, rows: Any) -> Array:
+        """Return predictions of shape (..., rows) in the target's units, for `coef` from `path`.
+
+        `rows` is a frame, a file or a dict, with its columns in any order, or an array.
+        """
+        from sgsim.problem.reading import new_rows
+
+        return self._data.predict(self._coefficients(coef), new_rows(self._data, rows))
+
+    def _coefficients(self, coef: ArrayLike) -> Array:
+        values = checks.floats("coef", coef)
+        if values.shape[-1:] != (self.p,):
+            raise ValueError(f"coef has shape {values.shape}, but the design has {self.p} features")
+        return values
 
     def __repr__(self) -> str:
         return f"<Design: {self.description}>"

@@ -64,6 +64,7 @@ class Scaling:
     X: Columns
     y: Columns
     centred: bool
+    standardized: bool
 
     @property
     def offset(self) -> Array | None:
