@@ -49,4 +49,4 @@ for strength in (1e-2, 1e-4, 0):
     found = bounds.evaluate(weak, times, step_size=STEP, batch_size=BATCH).value
     risks = [sgd.on(weak).risk(times), found.sel(bound="sgf_risk_by_ridge")]
     of_sgd, of_bound = np.max(risks / Ridge().on(weak).risk(times), axis=1)
-    print(f"E‖β₀‖² = {strength:g}: SGD {of_sgd:.4f}, Theorem 2 by ridge {of_bound:.4f}")
+    print(f"Signal strength {strength:g}: SGD {of_sgd:.4f}, Theorem 2 by ridge {of_bound:.4f}")

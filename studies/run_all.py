@@ -39,6 +39,7 @@ def main() -> int:
         "--out", type=Path, default="sgsim-results", help="folder (default: %(default)s)"
     )
     arguments = parser.parse_args()
+    sys.stdout.reconfigure(errors="backslashreplace")  # redirected on Windows, it is not UTF-8
     chosen = [path for path in scripts if path.name.startswith(arguments.prefix)]
     if not chosen:
         names = ", ".join(path.stem for path in scripts)

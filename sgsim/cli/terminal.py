@@ -1,5 +1,6 @@
 """Writing to the terminal. Users' text is never read as markup or as control codes."""
 
+import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,8 +14,10 @@ from rich.text import Text
 
 
 def plain(text: object) -> Text:
-    """Return text that shows as it was written."""
-    return Text("".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(text)))
+    """Return text that shows as it was written, with escapes for what the output cannot hold."""
+    shown = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(text))
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    return Text(shown.encode(encoding, "backslashreplace").decode(encoding))
 
 
 def say(text: object = "", *, error: bool = False) -> None:

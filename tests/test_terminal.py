@@ -1,0 +1,38 @@
+"""Output that is redirected on Windows is not UTF-8."""
+
+import numpy as np
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from sgsim.cli import app
+
+STUDY = 'estimators = ["sgd"]\nmetrics = ["estimation"]\ntimes = [1]\n[design]\nn = 6\np = 3\n'
+
+
+@pytest.mark.parametrize(
+    ("arguments", "shown"),
+    [
+        (["list"], r"\u03bb"),
+        (["run", "s.toml", "--out", "λé"], r"\u03bbé"),
+        (["compare", "d.csv", "--target", "λé"], r"target \u03bbé"),
+        (["tune", "d.csv", "--target", "λé", "--batch-size", "8"], r"target \u03bbé"),
+        (["check", "ridge"], "passes"),
+    ],
+    ids=lambda value: value[0],
+)
+def test_what_windows_1252_lacks_is_escaped(arguments, shown, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)  # it is slow
+    (tmp_path / "s.toml").write_text(STUDY)
+    rows = np.random.default_rng(0).standard_normal((40, 3)) @ np.triu(np.ones((3, 3)))
+    np.savetxt("d.csv", rows, delimiter=",", header="a,b,λé", comments="", encoding="utf-8")
+    done = CliRunner(charset="cp1252").invoke(app, arguments, catch_exceptions=False)
+    assert done.exit_code == 0
+    assert shown in done.stdout
+
+
+@pytest.mark.parametrize("name", typer.main.get_command(app).commands)
+def test_each_commands_help_fits_windows_1252(name):
+    done = CliRunner(charset="cp1252").invoke(app, [name, "--help"], catch_exceptions=False)
+    assert "Usage:" in done.stdout
