@@ -1,6 +1,8 @@
 """`tune` against brute force, against real runs of SGD, and on the command line."""
 
+import re
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -128,6 +130,23 @@ def test_the_learning_rates_match_the_other_libraries(design, tuned):
         by_mean_square -= float(row.pytorch_lr) * 2 * (x @ by_mean_square - y) @ x
     np.testing.assert_allclose(scikit.coef_, ours)
     np.testing.assert_allclose(by_mean_square, ours)
+
+
+@pytest.mark.parametrize("shape", [(250, 6), (30, 60)])
+def test_the_manuals_scikit_learn_recipe_ends_at_the_promised_error(shape, monkeypatch):
+    page = (Path(__file__).parent.parent / "docs/tuning.md").read_text(encoding="utf-8")
+    recipe = re.search(r"(?s)### scikit-learn.*?```python\n(.*?)```", page)[1]
+    recipe = recipe.replace("10_000", "100")  # so that these short runs are in pieces too
+    design = held_out(n=shape[0], p=shape[1], noise=0.1)
+    tuned = tune(design, batch_sizes=[1], tolerance=0.2)
+    assert tuned.steps.item() > 100
+    rng, errors = np.random.default_rng(0), []
+    monkeypatch.setattr(np.random, "default_rng", lambda: rng)
+    for _ in range(100):
+        exec(recipe, names := {"design": design, "tuned": tuned})
+        errors.append(np.mean((names["model"].predict(design.X_test) - design.y_test) ** 2))
+    stderr = np.std(errors, ddof=1) / np.sqrt(len(errors))
+    assert abs(np.mean(errors) - tuned.error.item()) < 4 * stderr < 0.2 * tuned.error.item()
 
 
 def test_the_critical_batch_size_does_not_depend_on_the_sizes_asked_for():

@@ -22,7 +22,8 @@ _CRITICAL_RATIO = 2
 _LOSS = (
     "The loss is half the mean squared error, and the coefficients start at 0. PyTorch's MSELoss "
     "has no half, so its lr is half the step size. scikit-learn's squared_error has the half, so "
-    "SGDRegressor's eta0 is the step size at batch size 1."
+    "SGDRegressor's eta0 is the step size at batch size 1. Draw each batch independently, and "
+    "take exactly this many steps; docs/tuning.md has a recipe for each library."
 )
 
 
