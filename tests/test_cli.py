@@ -108,3 +108,10 @@ def test_a_users_own_pictures_and_additions_are_kept(command, tmp_path):
     sgsim.save(sgsim.load("o/results.nc").assign(mine=1), "o/results.nc")
     assert "has been changed" in command("run", "s.toml", "--out", "o").stderr
     assert "mine" in sgsim.load("o/results.nc")
+
+
+@pytest.mark.parametrize("arguments", [["check"], ["compare"], ["tune", "s.toml"]], ids=" ".join)
+def test_a_missing_argument_is_asked_for(command, arguments):
+    done = command(*arguments)
+    assert done.exit_code == 2
+    assert "Missing" in done.stderr

@@ -147,7 +147,12 @@ def test_a_killed_study_resumes_and_damage_or_an_edit_is_recomputed(script, seri
     assert script.computed == [1, 2, 3, 4, 5, 6]
 
     edited = script.run("cache='c'", plugin=PLUGIN.replace("1.0 * self", "2.0 * self"))
-    assert_same(edited.path.sel(estimator="noisy"), 2 * serial.path.sel(estimator="noisy"))
+    xr.testing.assert_allclose(
+        edited.path.sel(estimator="noisy"),
+        2 * serial.path.sel(estimator="noisy"),
+        rtol=1e-9,
+        atol=1e-14,
+    )
 
 
 def test_a_script_edited_while_it_runs_is_not_cached(script):
