@@ -41,15 +41,12 @@ def test_the_dataset_holds_what_the_estimators_give(tall):
     assert results.attrs["sgsim_version"] == sgsim.__version__
 
 
-def test_default_times_span_all_designs_and_stop_where_sampling_gets_long(tall, wide):
+def test_default_times_span_all_designs(tall, wide):
     spectra = [design.spectrum.eigenvalues for design in (tall, wide)]
     times = Study({"a": tall, "b": wide}, ["sgd"]).times
     assert len(times) == 200
     assert times[0] == pytest.approx(0.01 / max(s[0] for s in spectra))
     assert times[-1] == pytest.approx(100 / min(s[-1] for s in spectra))
-    assert Study(tall, [SGD(step_size=1e-6)]).times[-1] > 100
-    assert Study(tall, [SGD(step_size=1e-6)], paths=1).times[-1] == pytest.approx(0.1, rel=1e-4)
-    assert Study(tall, [ShuffledSGD(step_size=1e-6)]).times[-1] == pytest.approx(0.1, rel=1e-4)
 
 
 def test_designs_and_sweeps_add_dimensions(tall, wide):

@@ -51,6 +51,11 @@ TestFraction = Annotated[float, typer.Option(help="The share of rows to hold out
 Seed = Annotated[int, typer.Option(help="Chooses the held-out rows.")]
 
 
+def _default_folder(file: Path) -> Path:
+    """Name the folder after `file`. The stem of `...csv` is `..`, which names another folder."""
+    return Path("sgsim-results", file.stem if file.stem.strip(". ") else file.name)
+
+
 @app.command()
 def run(
     study: Annotated[
@@ -66,7 +71,7 @@ def run(
 
     file = study or Path(__file__).with_name("paper.toml")
     with reporting_mistakes():
-        folder = out or Path("sgsim-results", file.stem)
+        folder = out or _default_folder(file)
         carry_out(sgsim.read_study(file), folder, overwrite, workers, scheduler)
 
 
@@ -115,7 +120,7 @@ def compare(
         )
         study = sgsim.Study(design, [*estimators, constant])
         step = f"Step size {step_size or design.safe_step:.6g}, batch size {batch_size}."
-        folder = out or Path("sgsim-results", data.stem)
+        folder = out or _default_folder(data)
         carry_out(study, folder, overwrite, workers, scheduler, step)
 
 
@@ -152,7 +157,7 @@ def tune(
             test_fraction=test_fraction,
             seed=seed,
         )
-        folder = out or Path("sgsim-results", data.stem)
+        folder = out or _default_folder(data)
         carry_out(design, folder, overwrite, batch_sizes=batch_size or None, tolerance=tolerance)
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 import xarray as xr
 from matplotlib.figure import Figure
 
-from sgsim import analysis, plot
+from sgsim import plot
+from sgsim.analysis.reading import along, find_label
 from sgsim.cli.terminal import say
 from sgsim.plot.series import MOST_CURVES, describe, further_dimensions, settings
 from sgsim.plot.sweep import swept_estimators
@@ -66,7 +67,7 @@ def draw_pictures(results: xr.Dataset, folder: Path) -> list[str]:
 
 
 def _draw_heat_maps(results: xr.Dataset, folder: Path) -> list[str]:
-    further = further_dimensions(results)
+    further = further_dimensions(results["risk"])
     designs = [name for name in further if name == "design"]
     if len(further) - len(designs) != 2:
         return []
@@ -81,14 +82,15 @@ def _draw_heat_maps(results: xr.Dataset, folder: Path) -> list[str]:
 
 
 def _draw_curves(results: xr.Dataset, folder: Path) -> list[str]:
-    panels = list(settings(results, further_dimensions(results)))
+    panels = list(settings(results, further_dimensions(results["risk"])))
     if len(panels) > _MOST_PANELS or results.sizes["estimator"] > MOST_CURVES:
         say("There are too many curves to draw; choose some of results.nc, and use sgsim.plot.")
         return []
-    if not ((results["time"] > 0) & (results["time"] < float("inf"))).any():
+    points = results[along(results)]
+    if not ((points > 0) & (points < float("inf"))).any():
         return []
     metrics = results["metric"].values
-    kinds = ["risk", "bias_variance"] + ["ratio"] * bool(analysis.find_label(results, "ridge"))
+    kinds = ["risk", "bias_variance"] + ["ratio"] * bool(find_label(results, "ridge"))
     names = [f"{kind}_{metric}.png" for kind in kinds for metric in metrics]
     names += ["error.png"] + ["paths.png"] * ("path" in results)
     for name in names:

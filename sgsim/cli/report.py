@@ -2,14 +2,23 @@
 
 import math
 
+import numpy as np
 import xarray as xr
 
 from sgsim import analysis
 from sgsim.cli.terminal import say, show_table
 from sgsim.plot.series import describe, further_dimensions, settings
 
-_HOLDOUT = ("best_test_error", "test_ratio_to_ridge", "holdout_time", "holdout_steps")
-_RISK = ("best_risk", "ratio_to_ridge", "best_time", "best_steps")
+# The summary's variables for a table's value, error, ratio, time, steps, flag and remark.
+_HOLDOUT = (
+    "best_test_error", "best_test_error_stderr", "test_ratio_to_ridge",
+    "holdout_time", "holdout_steps", "holdout_at_grid_end", "holdout_remark",
+)  # fmt: skip
+_RISK = (
+    "best_risk", "best_risk_stderr", "ratio_to_ridge",
+    "best_time", "best_steps", "at_grid_end", "remark",
+)  # fmt: skip
+_MOST_MESSAGES = 5
 
 
 def show_summary(results: xr.Dataset) -> None:
@@ -17,40 +26,64 @@ def show_summary(results: xr.Dataset) -> None:
     summary = analysis.summary(results)
     if "best_test_error" in summary:
         title = "Least test error (minimised on the held-out rows, so it is optimistic)"
-        _show(summary, title, "test error", _HOLDOUT, "holdout_at_grid_end")
+        _show(summary, title, "test error", _HOLDOUT)
     for metric in summary["metric"].values:
         title = f"{summary['best_risk'].attrs['long_name'].capitalize()}, metric {metric}"
-        _show(summary.sel(metric=metric), title, "risk", _RISK, "at_grid_end")
+        _show(summary.sel(metric=metric), title, "risk", _RISK)
     if any(summary[flag].any() for flag in map(str, summary) if flag.endswith("at_grid_end")):
-        say(
-            "\n* The best lies at an end of the time grid. Ratios are to ridge's best on that grid."
-        )
+        note = "\n* The best lies at an end of the curve."
+        on_grid = summary["ratio_to_ridge"].notnull().any() and "ridge_best_risk" not in results
+        say(f"{note} Ratios are to ridge's best at the given times." if on_grid else note)
+    _show_messages(results)
 
 
-def _show(summary: xr.Dataset, title: str, what: str, names: tuple[str, ...], flag: str) -> None:
-    further = further_dimensions(summary)
-    order = [*further, "estimator"]
-    columns = {name: summary[name].transpose(*order).values for name in (*names, flag, "status")}
-    errors = summary["best_risk_stderr"].transpose(*order).values if what == "risk" else None
-    rows = []
+def _show(summary: xr.Dataset, title: str, what: str, names: tuple[str, ...]) -> None:
+    further = further_dimensions(summary["status"])
+    columns = [summary[name].transpose(*further, "estimator").values for name in (*names, "status")]
+    rows, remarks = [], []
     for setting in settings(summary, further):
         where = [", ".join(describe(summary, setting))] if further else []
         for position, label in enumerate(summary["estimator"].values):
             place = (*setting.values(), position)
-            value, ratio, time, steps, at_end, status = (c[place] for c in columns.values())
-            error = f" ± {errors[place]:.2g}" if errors is not None and errors[place] > 0 else ""
+            value, error, ratio, time, steps, at_end, remark, status = (c[place] for c in columns)
+            remarks.append(str(remark))
             rows.append(
                 [
                     *where,
                     str(label) + ("" if status == "ok" else f" ({status})"),
-                    number(value, "#.6g") + error,
-                    number(ratio, ".4f"),
+                    number(value, "#.6g") + (f" ± {error:.2g}" if 0 < error < math.inf else ""),
+                    number(ratio, ".4f" if ratio < 1e6 else ".3g"),
                     number(time, ".4g") + ("*" if at_end else " "),
                     number(steps, ",.0f" if steps < 1e12 else ".3g"),
                 ]
             )
-    header = ["setting"] * bool(further) + ["estimator", what, "÷ ridge", "time ", "steps"]
+    header = [*(["setting"] if further else []), "estimator", what, "÷ ridge", "time ", "steps"]
+    distinct = list(dict.fromkeys(filter(None, remarks)))
+    marks = {remark: f"[{index}]" for index, remark in enumerate(distinct, start=1)}
+    if marks:
+        header.append("")
+        rows = [[*row, marks.get(remark, "")] for row, remark in zip(rows, remarks, strict=True)]
     show_table(title, header, rows, left=1 + bool(further))
+    for remark, mark in marks.items():
+        say(f"{mark} {remark.capitalize()}.")
+
+
+def _show_messages(results: xr.Dataset) -> None:
+    """Print what sound cells have to say. The others have given a warning."""
+    further = further_dimensions(results["status"])
+    lines: dict[tuple[str, str], str] = {}
+    messages = results["message"].where(results["status"] == "ok", "")
+    for *place, position in np.argwhere(messages.transpose(*further, "estimator").values != ""):
+        setting = dict(zip(further, place, strict=True))
+        label = str(results["estimator"].values[position])
+        message = messages.isel(setting | {"estimator": position}).item()
+        lines.setdefault((label, message), ", ".join([label, *describe(results, setting)]))
+        if len(lines) > _MOST_MESSAGES:
+            break
+    for (_, message), cell in list(lines.items())[:_MOST_MESSAGES]:
+        say(f"\n{cell}: {message}.")
+    if len(lines) > _MOST_MESSAGES:
+        say("\nOther cells have such messages too; see the variable `message`.")
 
 
 def number(value: float, form: str) -> str:

@@ -8,37 +8,67 @@ import numpy as np
 import xarray as xr
 
 from sgsim import checks
+from sgsim.analysis.reading import along
 from sgsim.checks import Array
+from sgsim.study.dataset import GRID_NAMES
 
 MOST_CURVES = 24
-_OWN_DIMENSIONS = ("metric", "time", "run", "feature")
+_OWN_DIMENSIONS = ("estimator", "metric", "run", "feature", *GRID_NAMES)
 
 
 @attrs.frozen(eq=False)
 class Series:
-    """One cell's results, at the times that a log axis can show."""
+    """One cell's results, at the points of the grid that a log axis can show."""
 
     label: str
     data: xr.Dataset
     unstable: bool
 
     @property
-    def times(self) -> Array:
-        return self["time"]
+    def grid(self) -> str:
+        """`time`, `steps` or `epochs`."""
+        return along(self.data)
+
+    @property
+    def points(self) -> Array:
+        return self[self.grid]
 
     def __getitem__(self, name: str) -> Array:
         return np.asarray(self.data[name].values, dtype=float)
 
+    def estimates(self, name: str) -> Array:
+        """Return a variable, with NaN where the runs support no estimate."""
+        return np.where(np.isinf(self.stderr(name)), np.nan, self[name])
+
+    def stderr(self, name: str) -> Array:
+        """Return a variable's standard error, which is 0 if the results hold none."""
+        key = f"{name}_stderr"
+        return self[key] if key in self.data else np.zeros_like(self.points)
+
 
 def one_metric(results: xr.Dataset, metric: str) -> xr.Dataset:
-    """Return the results for `metric`."""
+    """Return the results for `metric`, or as they are if they no longer tell metrics apart."""
+    if "metric" not in results.coords:
+        return results
     checks.choice("metric in these results", metric, np.atleast_1d(results["metric"].values))
     return results.sel(metric=metric) if "metric" in results.dims else results
 
 
-def further_dimensions(results: xr.Dataset) -> list[str]:
-    """Return `design` and the swept dimensions, as far as the results have them."""
-    return [str(d) for d in results["status"].dims if d not in (*_OWN_DIMENSIONS, "estimator")]
+def metric_suffix(results: xr.Dataset, metric: str) -> str:
+    """Return the metric in brackets, for a label; nothing if the results do not say what it is."""
+    return f" ({metric})" if "metric" in results.coords else ""
+
+
+def by_estimator(results: xr.Dataset) -> xr.Dataset:
+    """Return results with the dimension `estimator`. One whose label was dropped gets ""."""
+    if "estimator" not in results.coords and "estimator" not in results.dims:
+        results = results.assign_coords(estimator="")
+    return results if "estimator" in results.dims else results.expand_dims("estimator")
+
+
+def further_dimensions(values: xr.DataArray) -> list[str]:
+    """Return `design`, the swept dimensions and the user's own, as far as `values` have them."""
+    return [str(name) for name in values.dims if name not in _OWN_DIMENSIONS]
 
 
 def settings(results: xr.Dataset, dimensions: Iterable[str]) -> Iterator[dict[str, int]]:
@@ -65,13 +95,13 @@ def text(value: Any) -> str:
 
 def split(results: xr.Dataset, name: str) -> list[Series]:
     """Return one series for each estimator, and each setting that changes its variable `name`."""
-    time = results["time"].values
-    results = results.isel(time=(time > 0) & np.isfinite(time)).sortby("time")
-    if not results.sizes["time"]:
-        raise ValueError("A log axis needs times above 0 and below inf, and the results have none")
-    if "estimator" not in results.dims:
-        results = results.expand_dims("estimator")
-    further = further_dimensions(results)
+    grid = along(results)
+    points = results[grid].values
+    results = results.isel({grid: (points > 0) & np.isfinite(points)}).sortby(grid)
+    if not results.sizes[grid]:
+        raise ValueError(f"A log axis needs {grid} above 0 and below inf; the results have none")
+    results = by_estimator(results)
+    further = further_dimensions(results[name])
     found: list[Series] = []
     for position, label in enumerate(results["estimator"].values):
         own = results.isel(estimator=position)
@@ -85,13 +115,14 @@ def split(results: xr.Dataset, name: str) -> list[Series]:
                     f"results.sel({dimensions}), or reduce a dimension yourself"
                 )
             data = own.isel(setting)
-            status = str(data["status"].item())
+            # Averaging drops the status, which is text.
+            status = str(data["status"].values) if "status" in data else ""
             suffix = f" ({status})" if status in ("unstable", "failed") else ""
-            title = ", ".join([str(label), *describe(own, setting)]) + suffix
-            found.append(Series(title, data, status == "unstable"))
+            title = ", ".join(filter(None, [str(label), *describe(own, setting)])) or name
+            found.append(Series(title + suffix, data, status == "unstable"))
     return found
 
 
 def _is_constant(values: xr.DataArray, dimension: str) -> bool:
-    along = np.moveaxis(values.values, values.get_axis_num(dimension), 0)
-    return all(np.array_equal(along[0], other, equal_nan=True) for other in along[1:])
+    first, *others = np.moveaxis(values.values, values.get_axis_num(dimension), 0)
+    return all(np.array_equal(first, other, equal_nan=True) for other in others)

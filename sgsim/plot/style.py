@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import AutoLocator, LogLocator, NullLocator
 
 from sgsim.checks import Array
-from sgsim.study.dataset import TIME_NAME
+from sgsim.study.dataset import GRID_NAMES
 
 # Okabe and Ito's colour-blind-safe palette, with grey for its faint yellow.
 _COLOURS = ("#000000", "#56B4E9", "#E69F00", "#0072B2", "#CC79A7", "#009E73", "#D55E00", "#999999")
@@ -45,10 +45,10 @@ def axes(ax: Axes | None) -> Axes:
     return ax
 
 
-def time_axis(ax: Axes) -> None:
-    """Make the horizontal axis log time."""
+def grid_axis(ax: Axes, grid: str) -> None:
+    """Make the horizontal axis a log scale of `time`, `steps` or `epochs`."""
     ax.set_xscale("log")
-    ax.set_xlabel(TIME_NAME)
+    ax.set_xlabel(GRID_NAMES[grid])
     ax.margins(x=0.02)
     ax.grid(alpha=0.25)
     ax.spines[["top", "right"]].set_visible(False)
@@ -98,8 +98,8 @@ def legend(ax: Axes, entries: Sequence[tuple[str, Line2D]]) -> None:
         text.set(text=label, parse_math=False)
 
 
-def end_labels(ax: Axes, times: Array, names: Sequence[str], heights: Array) -> None:
-    """Name curves at their right ends, moving names apart where they would overlap."""
+def end_labels(ax: Axes, times: Array, last: int, names: Sequence[str], heights: Array) -> None:
+    """Name curves that end at `times[last]`, moving names apart where they would overlap."""
     low, high = ax.get_ylim()
     order = np.argsort(heights)
     steps = 0.04 * (high - low) * np.arange(len(names))
@@ -110,7 +110,7 @@ def end_labels(ax: Axes, times: Array, names: Sequence[str], heights: Array) -> 
     for index, height in zip(order, placed, strict=True):
         ax.annotate(
             names[index],
-            (times[-1], heights[index]),
+            (times[last], heights[index]),
             (times[-1] * span**0.04, height),
             arrowprops={"arrowstyle": "-", "color": "0.6", "linewidth": 0.5, "relpos": (0, 0.5)},
             va="center",

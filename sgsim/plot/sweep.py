@@ -9,13 +9,14 @@ from matplotlib.colors import LogNorm, Normalize
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from sgsim import analysis, checks
+from sgsim import checks
+from sgsim.analysis.reading import along, estimates, variable
 from sgsim.plot import style
-from sgsim.plot.series import describe, further_dimensions, one_metric
+from sgsim.plot.series import by_estimator, describe, further_dimensions, metric_suffix, one_metric
 
 _MOST_TICKS = 12
 _SQUARE = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
-_MARKED = {"unstable": ("0.88", "///"), "failed": ("white", "xx")}
+_MARKED = {"unstable": ("0.88", "///"), "failed": ("white", "xx"), "no estimate": ("white", "..")}
 
 
 def sweep(
@@ -31,11 +32,17 @@ def sweep(
     The results need two dimensions among `design` and the swept ones; `x` names the horizontal
     one. `estimator` is needed only if the sweep changes several.
     """
-    risk = analysis.variable(results, "risk")
+    name = variable(results, "risk").attrs.get("long_name", "risk") + metric_suffix(results, metric)
     results = _one_estimator(one_metric(results, metric), estimator)
     results, across, up = _plane(results, x)
-    status = results["status"].transpose(up, across).values
-    least = results["risk"].min("time").transpose(up, across).values
+    risk = estimates(results, "risk")
+    least = risk.min(along(risk)).transpose(up, across).values
+    status = np.full(least.shape, "ok", dtype=object)  # averaging drops it, as it is text
+    if "status" in results:
+        status[:] = results["status"].transpose(up, across).values
+    # A best is not known if a value with no error bar lies below it.
+    hidden = results["risk"].min(along(risk)).transpose(up, across).values
+    status[(status == "ok") & np.isfinite(hidden) & ~(least <= hidden)] = "no estimate"
     shown = np.ma.masked_where((status != "ok") | ~np.isfinite(least), least)
 
     ax = style.axes(ax)
@@ -45,16 +52,16 @@ def sweep(
         norm = LogNorm(low, high) if 0 < 10 * low < high else Normalize(low, high)
         image = ax.imshow(shown, norm=norm, cmap="viridis_r", origin="lower", aspect="auto")
         bar = ax.figure.colorbar(image, ax=ax)
-        bar.set_label(f"least {risk.attrs.get('long_name', 'risk')} ({metric})", parse_math=False)
+        bar.set_label(f"least {name}", parse_math=False)
         row, column = np.unravel_index(shown.argmin(), shown.shape)
         keys += ax.plot(column, row, "*", color="black", markersize=11, label="best")
-    for name, (colour, hatch) in _MARKED.items():
-        if len(cells := np.argwhere((status == name).T)):
+    for mark, (colour, hatch) in _MARKED.items():
+        if len(cells := np.argwhere((status == mark).T)):
             squares = list(cells[:, None] + _SQUARE)
             region = PolyCollection(squares, facecolor=colour, edgecolor="0.45", linewidth=0)
-            region.set(hatch=hatch, label=name)
+            region.set(hatch=hatch, label=mark)
             ax.add_collection(region)
-            keys.append(Patch(facecolor=colour, edgecolor="0.45", hatch=hatch, label=name))
+            keys.append(Patch(facecolor=colour, edgecolor="0.45", hatch=hatch, label=mark))
     ax.set(xlim=(-0.5, shown.shape[1] - 0.5), ylim=(-0.5, shown.shape[0] - 0.5))
     _label(ax.xaxis, results, across)
     _label(ax.yaxis, results, up)
@@ -64,7 +71,7 @@ def sweep(
         loc="lower right",
         bbox_to_anchor=(1, 1),
         borderaxespad=0,
-        ncols=3,
+        ncols=4,
         frameon=False,
         fontsize="small",
     )
@@ -75,15 +82,14 @@ def swept_estimators(results: xr.Dataset) -> list[str]:
     """Return the estimators whose risk changes along the most dimensions."""
     risk = results["risk"].fillna(-1)
     changes = xr.zeros_like(results["estimator"], dtype=int)
-    for dimension in further_dimensions(results):
+    for dimension in further_dimensions(results["risk"]):
         differs = risk != risk.isel({dimension: 0}, drop=True)
         changes = changes + differs.any([d for d in differs.dims if d != "estimator"])
     return list(map(str, results["estimator"].values[changes.values == changes.values.max()]))
 
 
 def _one_estimator(results: xr.Dataset, estimator: str | None) -> xr.Dataset:
-    if "estimator" not in results.dims:
-        results = results.expand_dims("estimator")
+    results = by_estimator(results)
     if estimator is None:
         estimator, *others = swept_estimators(results)
         if others:
@@ -97,7 +103,7 @@ def _one_estimator(results: xr.Dataset, estimator: str | None) -> xr.Dataset:
 
 def _plane(results: xr.Dataset, x: str | None) -> tuple[xr.Dataset, str, str]:
     """Return the results in ascending order, with their horizontal and vertical dimension."""
-    dimensions = further_dimensions(results)
+    dimensions = further_dimensions(results["risk"])
     for name in list(dimensions):
         if len(dimensions) > 2 and results.sizes[name] == 1:
             dimensions.remove(name)

@@ -2,6 +2,7 @@
 
 import json
 import traceback
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -12,15 +13,22 @@ from sgsim import checks, progress
 from sgsim.checks import Array
 from sgsim.families.base import ERRORS, RISKS, WARN_IF_UNSTABLE, Estimator
 from sgsim.problem import Design
+from sgsim.study.reference import ridges_best
+from sgsim.study.verdict import caveats, instability
 
 
 @attrs.frozen(eq=False)
 class Request:
-    """What a study asks of each of its cells."""
+    """What a study asks of each of its cells.
+
+    `is_default` says that the user did not choose the times. Then what would take too many steps
+    is left out, and ridge's best is also sought off the grid.
+    """
 
     times: Array
     metrics: tuple[str, ...]
     paths: int
+    is_default: bool = False
 
 
 @attrs.frozen(eq=False)
@@ -46,6 +54,13 @@ class Cell:
         except Exception:
             exact = True  # the cell will meet the same error, and fail without stopping the others
         return cls(design, estimator, label, not exact or (paths > 0 and bound.stochastic))
+
+    def check_sampling(self, request: Request) -> None:
+        """Raise ValueError if the runs that `request` needs would not end in good time."""
+        if self.sampled:
+            bound = self.estimator.on(self.design)
+            if len(reached := _reached(bound, request, "path")):
+                bound.check_sampling(reached, request.paths or bound.runs)
 
     @property
     def cost(self) -> float:
@@ -90,9 +105,11 @@ def compute(cell: Cell, request: Request) -> Outcome:
     try:
         estimator = cell.estimator.on(cell.design)
         values = _values(estimator, request, cell.sampled)
-        if estimator.is_stable:
-            return Outcome(values)
-        return Outcome(values, "unstable", estimator.instability)
+        if estimator.name == "ridge" and request.is_default and not cell.sampled:
+            values |= ridges_best(estimator, request.metrics, values)
+        unstable = instability(estimator, request.times, request.metrics, values)
+        message = ". ".join(filter(None, [unstable, *caveats(request.times, values)]))
+        return Outcome(values, "unstable" if unstable else "ok", message)
     except Exception as error:
         return failure(error)
     finally:
@@ -106,28 +123,63 @@ def failure(error: Exception) -> Outcome:
 
 
 def _values(estimator: Estimator, request: Request, sampled: bool) -> dict[str, Array]:
-    times, metrics = request.times, request.metrics
+    times = request.times
     # The shares of the work, counted in runs: risks take about three times as many as errors.
     simulated = sampled and not estimator.is_exact
     marks = np.cumsum([0, 3, 1, request.paths / (estimator.runs if simulated else 1)])
     marks = marks / marks[-1]
-    values = {}
     with progress.share(*marks[:2]):
-        in_turn = metrics if simulated else progress.track(metrics)  # runs serve every metric
-        values["risk"] = np.array([estimator.risk(times, key) for key in in_turn])
-    values["risk_stderr"] = np.array([estimator.risk_stderr(times, key) for key in metrics])
-    for name in (name for name in RISKS if name != "risk"):
-        values[name] = np.array([getattr(estimator, name)(times, key) for key in metrics])
-        if values["risk_stderr"].any():
-            values[f"{name}_stderr"] = np.array([estimator.stderr(name, times, k) for k in metrics])
+        values = _risks(estimator, request, simulated)
     with progress.share(*marks[1:3]):
         for name in ERRORS if estimator.design.y_test is not None else ERRORS[:1]:
-            values[name] = getattr(estimator, name)(times)
-            if (stderr := estimator.stderr(name, times)).any():
+            values[name] = _curve(estimator, request, name)
+            if (stderr := _curve(estimator, request, name, stderr=True)).any():
                 values[f"{name}_stderr"] = stderr
     for name, counts in (("steps", estimator.steps(times)), ("epochs", estimator.epochs(times))):
         values[name] = np.broadcast_to(np.asarray(counts, dtype=float), times.shape)
     if request.paths:
         with progress.share(*marks[2:]):
-            values["path"] = estimator.sample(times, request.paths)
+            reached = _reached(estimator, request, "path")
+            paths = estimator.sample(reached, request.paths)
+        values["path"] = _padded(paths, len(times), axis=1)
     return values
+
+
+def _risks(estimator: Estimator, request: Request, simulated: bool) -> dict[str, Array]:
+    def by_metric(name: str, metrics: Iterable[str], stderr: bool = False) -> Array:
+        return np.array([_curve(estimator, request, name, key, stderr) for key in metrics])
+
+    metrics = request.metrics
+    # One set of runs serves every metric, so then the runs show the progress.
+    values = {"risk": by_metric("risk", metrics if simulated else progress.track(metrics))}
+    values["risk_stderr"] = by_metric("risk", metrics, stderr=True)
+    for name in (name for name in RISKS if name != "risk"):
+        values[name] = by_metric(name, metrics)
+        if values["risk_stderr"].any():
+            values[f"{name}_stderr"] = by_metric(name, metrics, stderr=True)
+    return values
+
+
+def _curve(
+    estimator: Estimator, request: Request, name: str, metric: str = "", stderr: bool = False
+) -> Array:
+    """Return a risk in a `metric`, an error, or its standard error; NaN where it is not reached."""
+    reached = _reached(estimator, request, name, metric)
+    arguments = (reached, metric) if metric else (reached,)
+    curve = estimator.stderr(name, *arguments) if stderr else getattr(estimator, name)(*arguments)
+    return _padded(curve, len(request.times), axis=0)
+
+
+def _reached(estimator: Estimator, request: Request, name: str, metric: str = "") -> Array:
+    times = request.times
+    if not request.is_default:
+        return times
+    return times[times <= estimator.reach(name, times[-1], metric)]
+
+
+def _padded(values: Array, length: int, axis: int) -> Array:
+    if values.shape[axis] == length:
+        return values
+    widths = [(0, 0)] * values.ndim
+    widths[axis] = (0, length - values.shape[axis])
+    return np.pad(values, widths, constant_values=np.nan)

@@ -10,6 +10,7 @@ import numpy as np
 from sgsim.families.base import ERRORS, RISKS
 from sgsim.study.cells import Cell, Outcome, Request
 from sgsim.study.layout import Layout
+from sgsim.study.reference import RIDGE_BEST
 from sgsim.study.storage import FORMAT_VERSION
 from sgsim.study.sweep import labels
 
@@ -17,7 +18,13 @@ if TYPE_CHECKING:
     import xarray as xr
 
 __version__ = version("sgsim-lsq")
-TIME_NAME = "time t = 1/λ = steps × step size"
+TIME_NAME = "time t: 1/λ, or the sum of the effective step sizes"
+#: What a study's curves may run along, with each one's long name.
+GRID_NAMES = {
+    "time": TIME_NAME,
+    "steps": "number of steps",
+    "epochs": "number of passes over the training rows",
+}
 
 _BY_METRIC, _BY_TIME = ("metric", "time"), ("time",)
 _VARIABLES = {
@@ -27,17 +34,22 @@ _VARIABLES = {
     "algorithmic_variance": (_BY_METRIC, "algorithmic variance"),
     "train_error": (_BY_TIME, "expected mean squared error on the training rows"),
     "test_error": (_BY_TIME, "expected mean squared error on the held-out rows"),
-    "steps": (_BY_TIME, "number of steps"),
-    "epochs": (_BY_TIME, "number of passes over the training rows"),
+    "steps": (_BY_TIME, GRID_NAMES["steps"]),
+    "epochs": (_BY_TIME, GRID_NAMES["epochs"]),
     "path": (("run", "time", "feature"), "coefficient"),
 }
 _VARIABLES |= {
     f"{name}_stderr": (_VARIABLES[name][0], f"standard error of the {name.replace('_', ' ')}")
     for name in RISKS + ERRORS
 }
+_VARIABLES |= {
+    key.format(name): (dimensions, text.format(name.replace("_", " ")))
+    for name, dimensions in (("risk", ("metric",)), ("test_error", ()))
+    for key, text in RIDGE_BEST.items()
+}
 _TEXTS = {
     "status": "ok, unstable or failed",
-    "message": "why the cell is unstable or failed",
+    "message": "why the cell is unstable or failed, or lacks values or error bars",
     "parameters": "the estimator's name and parameters, as JSON",
 }
 RESERVED_NAMES = (

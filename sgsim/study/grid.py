@@ -1,6 +1,6 @@
 """A study's time grid."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from sgsim import checks
 from sgsim.checks import Array
 from sgsim.problem import Design, Prior
-from sgsim.study.cells import Cell
 
 POINTS = 200
+_MOST_STRETCH = 1e10
 
 
 def given_times(times: ArrayLike) -> Array:
@@ -21,23 +21,24 @@ def given_times(times: ArrayLike) -> Array:
     return np.unique(checked)
 
 
-def default_times(cells: Sequence[Cell]) -> Array:
-    """Return log-spaced times from 0.01/L to 100/μ, or as far as sampling is cheap."""
-    start = min(0.01 / cell.design.spectrum.eigenvalues[0] for cell in cells)
-    stop = max(map(_settled, {cell.design for cell in cells}))
-    for cell in cells:
-        if cell.sampled:
-            stop = cell.estimator.on(cell.design).reach("path", stop)
-    return np.geomspace(min(start, stop / 100), stop, POINTS)
+def default_times(designs: Iterable[Design]) -> Array:
+    """Return log-spaced times that serve every design, whatever the estimators are."""
+    starts, stops = zip(*map(_span, designs), strict=True)
+    return np.geomspace(min(starts), max(stops), POINTS)
 
 
-def _settled(design: Design) -> float:
-    """Return 100/μ, or later if there is so little noise that ridge is best after that.
+def _span(design: Design) -> tuple[float, float]:
+    """Return 0.01/L and 100/μ, but go past ridge's best if the signal or the noise is tiny.
 
-    Otherwise ridge's best on the grid would be far from its best, and flatter all the others.
+    The other estimators are best near the same time, and their bests come from the grid.
     """
-    stop, beta = 100 / float(design.spectrum.eigenvalues[-1]), design.beta
+    eigenvalues, beta = design.spectrum.eigenvalues, design.beta
+    start, stop = 0.01 / float(eigenvalues[0]), 100 / float(eigenvalues[-1])
     strength = beta.strength if isinstance(beta, Prior) else float(beta @ beta)
     noise = design.p * design.noise_variance / design.n
     best = strength / noise if noise else 0.0
-    return min(10 * best, 1e10 * stop) if best > stop else stop
+    if best > stop:
+        return start, min(10 * best, _MOST_STRETCH * stop)
+    if 0 < best < start:
+        return max(best / 10, start / _MOST_STRETCH), stop
+    return start, stop

@@ -44,8 +44,8 @@ class Study:
         A dict adds the dimension `design`.
     estimators : list of instances or registered names, or dict from label to either
     times : sequence of float, optional
-        By default 200 log-spaced points from 0.01/L to 100/μ, or later if ridge is best after
-        that. If anything must be sampled, the grid ends where a run takes 100,000 steps.
+        By default 200 log-spaced points from 0.01/L to 100/μ, or further if ridge is best outside
+        that. There, what must be sampled stops after 100,000 steps, and is NaN from then on.
     metrics : sequence of str, optional
         By default all that every design supports.
     sweep : dict, optional
@@ -87,10 +87,11 @@ class Study:
         checks.result_size("times, paths, the sweep or the designs", numbers)
         several = isinstance(design, Mapping)
         self._layout, self._cells = lay_out(designs, several, axes, labelled, paths)
-        grid = default_times(self._cells) if grid is None else grid
-        for cell in (cell for cell in self._cells if cell.sampled):
-            cell.estimator.on(cell.design).check_sampling(grid, paths or cell.estimator.runs)
-        self._request = Request(checks.frozen(grid), names, paths)
+        is_default = grid is None
+        grid = default_times(designs.values()) if grid is None else grid
+        self._request = Request(checks.frozen(grid), names, paths, is_default)
+        for cell in self._cells:
+            cell.check_sampling(self._request)
         self._finished: dict[Cell, Outcome] = {}
 
     @property
@@ -107,10 +108,15 @@ class Study:
     def fingerprint(self) -> str:
         """A hash of the study's inputs, which its results keep as the attribute `study`."""
         layout, request = self._layout, self._request
-        cells = [(cell.design.fingerprint, cell.label, cell.parameters) for cell in self._cells]
+        cells = [
+            (cell.design.fingerprint, cell.label, cell.estimator.name, cell.estimator.parameters)
+            for cell in self._cells
+        ]
         # The default grid comes from the SVD, whose last digits depend on the machine.
         times = [f"{time:.6g}" for time in request.times]
-        return digest(cells, layout.index, times, request.metrics, request.paths)
+        return digest(
+            cells, layout.index, times, request.metrics, request.paths, request.is_default
+        )
 
     def run(
         self,

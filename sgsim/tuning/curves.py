@@ -1,40 +1,21 @@
-"""Where an error curve is least, and where it first meets a target.
+"""Where an error curve first meets a target.
 
 These curves are sums of exponentials. So they are smooth in log time, though not monotone, and a
 log grid shows every dip. A step past 1/L makes some terms alternate in sign, so even and odd step
 counts are two separate smooth curves.
 """
 
-from collections.abc import Callable
-from typing import TypeAlias
-
 import numpy as np
 
 from sgsim.checks import Array
-
-Curve: TypeAlias = Callable[[Array], Array]
+from sgsim.minimum import ZOOM_POINTS, Curve
 
 _POINTS_PER_DECADE = 40
-_ZOOM_POINTS = 33
 
 
 def log_grid(start: float, stop: float) -> Array:
     """Return points from `start` to `stop`, close enough to show every dip."""
     return np.geomspace(start, stop, int(_POINTS_PER_DECADE * np.log10(stop / start)) + 2)
-
-
-def least(error: Curve, times: Array) -> tuple[float, float]:
-    """Return the time and the value of the least error: at 0, at inf, or within the log grid."""
-    times = np.concatenate([[0], times, [np.inf]])
-    for _ in range(4):
-        values = error(times)
-        best = int(values.argmin())
-        time, around = times[best], times[max(best - 1, 0) : best + 2]
-        if np.isinf(around[-1]):
-            break
-        times = np.append(np.linspace(around[0], around[-1], _ZOOM_POINTS), time)
-        times = np.unique(times)
-    return float(time), float(values[best])
 
 
 def step_counts(last: float, include: float) -> Array:
@@ -59,7 +40,7 @@ def _first_in_row(error: Curve, counts: Array, target: float) -> float:
     if 0 < end < len(counts):
         brackets.append(counts[[end - 1, end]])
     for low, high in brackets:
-        finer = np.unique(high - 2 * np.floor(np.linspace(0, (high - low) / 2, _ZOOM_POINTS)))
+        finer = np.unique(high - 2 * np.floor(np.linspace(0, (high - low) / 2, ZOOM_POINTS)))
         is_new = np.setdiff1d(finer, counts).size
         if is_new and (found := _first_in_row(error, finer, target)) < np.inf:
             return found

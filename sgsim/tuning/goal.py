@@ -9,12 +9,11 @@ from sgsim import checks
 from sgsim.checks import Array
 from sgsim.estimators import GradientFlow, Ridge
 from sgsim.families import Estimator
+from sgsim.minimum import EXACT_FIT, least
 from sgsim.problem import Design
 from sgsim.tuning import curves
 
 DEFAULT_TOLERANCE = 0.01
-# Below this share of the initial error a fit counts as exact: what is left is mostly rounding.
-_EXACT_FIT = 1e-10
 _NAMES = {
     "test": "test error",
     "prediction": "model-based prediction error",
@@ -54,7 +53,7 @@ class Error:
         """Return the time and the value of the estimator's least error."""
         bound = estimator.on(self.design)
         times = curves.log_grid(1e-3 / self.design.spectrum.eigenvalues[0], self.horizon)
-        return curves.least(lambda times: self(bound, times), times)
+        return least(lambda times: self(bound, times), times)
 
 
 @attrs.frozen(eq=False)
@@ -81,11 +80,11 @@ class Goal:
     @property
     def is_exact_fit(self) -> bool:
         """Whether ridge's error is zero but for rounding, so that no share of it is a target."""
-        return self.ridge_error < _EXACT_FIT * self.initial_error
+        return self.ridge_error < EXACT_FIT * self.initial_error
 
     @property
     def _reference(self) -> float:
-        return max(self.ridge_error, _EXACT_FIT * self.initial_error)
+        return max(self.ridge_error, EXACT_FIT * self.initial_error)
 
     @property
     def target(self) -> float:
