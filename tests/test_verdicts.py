@@ -81,6 +81,7 @@ def test_an_exact_curve_gives_the_verdict_of_the_exact_limit(fraction, recwarn):
 def test_growth_that_is_not_yet_huge_counts_and_missing_times_do_not():
     times = np.arange(10.0)
     assert diverges(times, np.where(times < 9, 2.0**times, np.nan), scale=1)
+    assert not diverges(times[-1:], np.array([1e3]), scale=1)  # one time shows no growth
     assert not diverges(times, np.minimum(10.0**times, 1e3), scale=1)
 
 

@@ -6,8 +6,9 @@ from sgsim.checks import Array
 from sgsim.problem import Design, Metric, Prior
 
 # At 0.99 of its limit SGD settles near 100 times its first error, so size alone decides only far
-# above that. In between, the curve must still be growing faster than t².
-_LARGE, _HUGE, _GROWTH = 1e2, 1e6, 4.0
+# above that. In between, the curve must still be growing faster than t³, as an exponential
+# does by the time that it has risen 100-fold.
+_LARGE, _HUGE, _POWER = 1e2, 1e6, 3
 
 
 def diverges(times: Array, curve: Array, scale: float) -> bool:
@@ -18,9 +19,13 @@ def diverges(times: Array, curve: Array, scale: float) -> bool:
     times, curve = times[~np.isnan(curve)], curve[~np.isnan(curve)]
     if not len(curve) or not scale:
         return bool(np.isinf(curve).any())
-    by_half_time = curve[:-1][times[:-1] <= times[-1] / 2].max(initial=scale)
-    is_growing = curve[-1] / _GROWTH > by_half_time
-    return bool(curve.max() > _HUGE * scale or (curve[-1] > _LARGE * scale and is_growing))
+    if curve.max() > _HUGE * scale:
+        return True
+    first_half = (times > 0) & (times <= times[-1] / 2) & (times < times[-1])
+    if curve[-1] <= _LARGE * scale or not first_half.any():
+        return False
+    shrinkage = (times[first_half][-1] / times[-1]) ** _POWER
+    return bool(curve[-1] * shrinkage > curve[first_half].max(initial=scale))
 
 
 def risk_scale(design: Design, metric: Metric) -> float:
