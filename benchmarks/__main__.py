@@ -3,7 +3,7 @@
 import argparse
 from importlib import import_module
 
-GROUPS = ["exact", "sampling", "spectral", "tune", "processes"]
+GROUPS = ["exact", "sampling", "spectral", "tables", "tune", "processes"]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("groups", nargs="*", help=f"some of {', '.join(GROUPS)}; by default all")

@@ -55,6 +55,7 @@ FORMS = {
     "decimal comma, tab": text("\t").replace(".", ","),
     "decimal comma, space": text(" ").replace(".", ","),
     "minus sign": text().replace("-", "−"),
+    "wide digits": text().replace("1", "１"),
     "byte-order mark": text().encode("utf-8-sig"),
     "padded with NUL": text().replace("dose", "dose\0\0"),
     "utf-16": text("\t").encode("utf-16"),
@@ -156,6 +157,9 @@ def test_levels_that_differ_in_case_stay_apart(read):
         ["civic", "golf", "626", "polo", "uno", "clio"],
         [f"town{i % 150}" for i in range(450)],
         ["same"] * 6,
+        ["2. Middle Atlantic"] * 6,
+        [f"2002 {month}" for month in ["Jan", "Feb", "Mar", "Apr", "May"]],
+        ["2020-01-01", "2020-01-02"] * 3,
         [""] * 6,
     ],
 )

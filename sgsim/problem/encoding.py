@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from sgsim.checks import MOST_EXPANDED, Array, LimitError
 from sgsim.tables import Cells, Column, Frame, Reader
-from sgsim.tables.numbers import BOOLEAN
+from sgsim.tables.columns import BOOLEAN
 from sgsim.text import count, distinct, fold, listing, quote
 
 

@@ -133,7 +133,7 @@ def _frame(name: str, table: Any, names: list[str] | None = None) -> Frame:
         table = checks.floats(name, table) if hasattr(table, "toarray") else table
         table = pd.DataFrame(table).infer_objects()
         if names and len(names) != table.shape[1]:
-            raise ValueError(f"expected the {len(names)} columns {listing(names)}, in that order.")
+            raise ValueError(f"each row must hold {listing(names)}, in that order.")
         table.columns = names or [f"x{j}" for j in range(table.shape[1])]
     frame = Frame.of(table)
     if not frame.columns or not len(frame.labels):

@@ -7,9 +7,8 @@ import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Callable
+from typing import Any
 
-import attrs
 import pandas as pd
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook
@@ -17,15 +16,14 @@ from python_calamine import CalamineError, CalamineWorkbook
 from sgsim.text import decode, fold
 
 from .frame import Frame
-from .layout import Record
-from .records import read_text, to_frame
+from .records import Record, read_text, to_frame
 
 # Formats are known by how they start.
-_COMPRESSED: dict[bytes, Callable[[bytes], bytes]] = {
-    rb"\x1f\x8b": gzip.decompress,
-    rb"BZh\d1AY": bz2.decompress,
-    rb"\xfd7zXZ": lzma.decompress,
-    rb"\x28\xb5\x2f\xfd": lambda data: pa.CompressedInputStream(io.BytesIO(data), "zstd").read(),
+_COMPRESSED: dict[bytes, Any] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+    rb"\x28\xb5\x2f\xfd": lambda file: pa.CompressedInputStream(file, "zstd"),
 }
 _UNREAD = re.compile(
     rb"""(?P<ARFF>(\s|%.*\n)*@(?i:relation)\s) | (?P<JSON>\s*(\{\s*"|\[\s*[\[{]))
@@ -50,7 +48,7 @@ def read_file(data: bytes | str, target: str) -> Frame:
 def _read_bytes(data: bytes, target: str) -> Frame:
     for start, decompress in _COMPRESSED.items():
         if re.match(start, data):
-            data = decompress(data)
+            data = decompress(io.BytesIO(data)).read()
     if data.startswith(b"PK\x03\x04"):
         archive = zipfile.ZipFile(io.BytesIO(data))
         names = [name for name in archive.namelist() if not re.search("/$|^__MACOSX", name)]
@@ -72,18 +70,19 @@ def _read_workbook(data: bytes, target: str) -> Frame:
     """Read the first sheet that names the target in a row of several cells, or else the longest."""
     book, sheets = CalamineWorkbook.from_filelike(io.BytesIO(data)), {}
     for name in book.sheet_names:
-        rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+            skip_empty_area=False
+        )
         records = [Record(line, [*map(_as_text, row)]) for line, row in enumerate(rows, 1)]
         sheets[name] = records = [record for record in records if any(record.cells)]
         if any(sum(map(bool, c)) > 1 and fold(target) in map(fold, c) for _, c in records[:100]):
             break
     else:
         name = max(sheets, key=lambda name: len(sheets[name]))
-    if not sheets[name]:
-        raise ValueError("the workbook has no rows.")
     frame = to_frame(iter(sheets[name]), target, ",")
-    notes = [f"Read the sheet {name!r}."] if len(book.sheet_names) > 1 else []
-    return attrs.evolve(frame, notes=[*notes, *frame.notes])
+    if len(book.sheet_names) > 1:
+        frame.notes.insert(0, f"Read the sheet {name!r}.")
+    return frame
 
 
 def _as_text(value: object) -> str:

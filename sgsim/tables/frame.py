@@ -33,7 +33,7 @@ class Frame:
     labels: Any
     row: str = "row"
     separator: str = ","
-    notes: Sequence[str] = ()
+    notes: list[str] = attrs.Factory(list)
 
     @classmethod
     def of(cls, table: Any) -> "Frame":
@@ -88,5 +88,7 @@ def named(header: Sequence[Any], cells: Sequence[Any]) -> list[Column]:
 def _convert(series: "pd.Series[Any]") -> tuple[Any, str]:
     if series.dtype.kind in "iuf":
         return pa.array(series.to_numpy(float, na_value=np.nan)), ""
-    kind = "category" if series.dtype == "category" else "date" if series.dtype.kind in "mM" else ""
+    is_date = series.dtype.kind in "mM" or isinstance(series.dtype, pd.PeriodDtype)
+    is_category = str(series.dtype).startswith(("category", "dictionary"))
+    kind = "date" if is_date else "category" if is_category else ""
     return pa.array(series.astype("string")).cast(pa.string()), kind

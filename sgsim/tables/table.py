@@ -1,16 +1,15 @@
-"""Choosing a frame's features and rows."""
+"""Choosing a frame's features, and refusing what passes for data: codes and rows of totals."""
 
 import re
 from typing import Any
 
 import numpy as np
 
+from sgsim.checks import Array
 from sgsim.text import fold, listing, quote
 
-from .codes import find_codes, find_total
-from .columns import NO_LEVEL, Cells, Reader
+from .columns import BOOLEAN, NO_LEVEL, Cells, Reader
 from .frame import Column, Frame
-from .numbers import BOOLEAN
 
 MOST_LEVELS = 100
 _DATE = re.compile(
@@ -18,6 +17,10 @@ _DATE = re.compile(
     r"([ t]\d\d?:.*)?|\d\d?:\d\d:\d\d[.\d]*",
     re.IGNORECASE,
 )
+_SUMMARY = re.compile(r"\s*(grand )?(totals?|sum|mean|median|average):?\s*", re.IGNORECASE)
+# A code is this many ranges from the other values. A cap can be a few, so it must be more if the
+# value does not look like a code.
+_FAR, _VERY_FAR = 3, 30
 
 
 def read_columns(
@@ -52,17 +55,15 @@ def read_columns(
         else:
             kept[column] = result
     numbers = {column: cells.values for column, cells in kept.items() if not cells.levels}
-    _refuse(faults, {c.name: find_codes(v) for c, v in numbers.items() if c not in settled})
+    _refuse(faults, {c.name: _find_codes(v) for c, v in numbers.items() if c not in settled})
     notes = list(frame.notes)
     for reason, names in left_out.items():
         notes.append(f"Left out {listing(names)},{' each' if names[1:] else ''} because {reason}.")
     if len(kept) == 1:
         raise ValueError(" ".join(["no feature is left beside the target.", *notes]))
-    row = find_total(list(numbers.values()), [c for c in columns if c not in numbers])
+    row = _find_total(list(numbers.values()), [c for c in columns if c not in numbers])
     if row is not None:
-        raise ValueError(
-            f"{frame.row} {frame.labels[row]} looks like a total or a mean. Delete it."
-        )
+        raise ValueError(f"{frame.row} {frame.labels[row]} looks like a total or mean. Delete it.")
     return kept, notes
 
 
@@ -80,8 +81,7 @@ def _marks(missing: list[str], columns: list[Column]) -> tuple[dict[Column, Any]
 def _read_target(column: Column, reader: Reader, marks: frozenset[str]) -> Cells:
     cells = None if column.kind == "date" else reader.numbers(column, marks)
     if cells is None or np.isnan(cells.values).all():
-        reason = "it holds text or dates" if cells is None else "it has no values"
-        raise ValueError(f"{quote(column.name)} cannot be the target, because {reason}.")
+        raise ValueError(f"{quote(column.name)} cannot be the target, because it holds no numbers.")
     return cells
 
 
@@ -130,3 +130,38 @@ def _refuse(faults: dict[str, str], codes: dict[str, list[float]]) -> None:
         )
     if lines:
         raise ValueError("\n".join(lines))
+
+
+def _find_codes(values: Array) -> list[float]:
+    """Return the least and the greatest value, if they repeat far outside all the others."""
+    ends = {np.fmin.reduce(values), np.fmax.reduce(values)}
+    ends = {end for end in ends if abs(end) >= 9 and np.count_nonzero(values == end) > 1}
+    rest = np.setdiff1d(values[~np.isnan(values)], list(ends)) if ends else values[:0]
+    codes = []
+    for end in sorted(ends) if len(rest) > 1 else []:
+        usual = end <= -99 or re.fullmatch(r"-?9+[78]?(\.\d+)?", f"{end:.15g}")
+        # Where nothing else is negative, -200 stands out even below a range of thousands.
+        scale = np.median(np.diff(rest)) if usual and end < 0 <= rest[0] else np.ptp(rest)
+        far = np.abs(rest - end).min() > (_FAR if usual else _VERY_FAR) * scale
+        # Among a few values, such as doses of 1, 2 and 100, any gap is ordinary.
+        if far and (usual or len(rest) >= 10):
+            codes.append(float(end))
+    return codes
+
+
+def _find_total(numbers: list[Array], others: list[Column]) -> int | None:
+    """Return the position of a row of totals, known by its label or by its sums."""
+    rows = len(numbers[0])
+    for column in others:
+        for row in [0, *range(max(rows - 8, 0), rows)]:
+            if _SUMMARY.fullmatch(label := str(column.cells[row])):
+                cells = column.cells.to_pylist()
+                # Away from the end, it must also stand among labels and not among levels.
+                if cells.count(label) == 1 and (row == rows - 1 or 2 * len(set(cells)) > rows):
+                    return row
+    with np.errstate(over="ignore", invalid="ignore"):
+        adds_up = all(np.isclose(v[-1], np.nansum(v[:-1]), rtol=1e-9, atol=0) for v in numbers)
+    # In a few rows, or in columns that are mostly zero, sums agree by chance.
+    if adds_up and sum(np.count_nonzero(v) >= 5 and v[-1] != 0 for v in numbers) >= 2:
+        return rows - 1
+    return None
