@@ -145,9 +145,9 @@ def test_a_filter_that_overflows_gives_inf(wide):
     assert FilteredSGD(step_size=3).on(wide).bias(3e4) == np.inf
 
 
-def test_the_default_grid_stays_short_for_a_loop_that_does_not_count_its_steps():
+def test_a_loop_that_does_not_count_its_steps_is_presumed_to_take_safe_ones():
     design = sgsim.Design.synthetic(30, 30)
-    assert sgsim.Study(design, [PlainRidge()]).times[-1] == pytest.approx(1e5 * design.safe_step)
+    assert PlainRidge().on(design).reach("risk", 1e9) == pytest.approx(1e5 * design.safe_step)
 
 
 @pytest.mark.filterwarnings("ignore:filtered_sgd has no closed form")

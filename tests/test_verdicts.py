@@ -48,6 +48,12 @@ def test_finite_intervals_seldom_miss_at_large_stable_steps(fraction):
     assert missed.mean() <= 0.15
 
 
+def test_a_tail_is_seen_after_most_runs_have_converged():
+    wide = sgsim.Design.synthetic(20, 50, correlation=0.5)
+    assert trials(wide, 0.99, [512, 1024], 8)[1].mean() <= 0.15
+    assert trials(wide, 0.3, [512, 4096], 4)[0].all()
+
+
 @pytest.mark.parametrize("design", [DECAYING, ONE_FEATURE])
 def test_intervals_are_finite_at_moderate_steps(design):
     finite, missed = trials(design, 0.3, [0, 10, 200], 15)

@@ -50,14 +50,10 @@ class Tally:
         return _overflowed(np.sqrt(scatter / max(self._count * (self._count - 1), 1)))
 
     def error_bar(self, names: Sequence[str]) -> Array:
-        """Return `stderr`, but inf at the times at which the runs cannot support one.
-
-        The metrics share one tail, which may show in only one of them.
-        """
+        """Return `stderr`, but inf at the times at which the runs cannot support one."""
         stderr = self.stderr(names)
-        for tail in self._tails:
-            stderr[tail.is_heavy & (stderr > 0)] = np.inf
-        return stderr
+        spoilt = np.any([tail.spoils(stderr) for tail in self._tails], axis=0)
+        return np.where(spoilt, np.inf, stderr)
 
 
 def _overflowed(values: Array) -> Array:
@@ -84,9 +80,11 @@ class Simulation:
         sample mean would not be.
         """
         metrics = {name: self.design.metric(name) for name in self.design.metrics}
-        tails = {name: Tail(self.runs, self.times, self.design.rank) for name in metrics}
+        tails = {name: self._tail() for name in metrics}
+        gaps = {name: self._tail(of_gaps=True) for name in metrics if self.stochastic}
         scales = {name: risk_scale(self.design, metric) or 1 for name, metric in metrics.items()}
-        tallies = {name: Tally(list(tails.values())) for name in metrics}
+        # The metrics share one tail, which may show in only one of them.
+        tallies = {name: Tally([*tails.values(), *gaps.values()]) for name in metrics}
         fits = [("first fit", 0)]
         if self.stochastic:
             fits.append(("refit", 0))
@@ -109,18 +107,19 @@ class Simulation:
                 pairs["variance"] = 0.5, gap, gap
                 pairs["bias"] = 1, *errors
             for name, metric in metrics.items():
-                tallies[name].add(
-                    {key: share * metric.inner(a, b) for key, (share, a, b) in pairs.items()}
-                )
+                samples = {key: share * metric.inner(a, b) for key, (share, a, b) in pairs.items()}
+                tallies[name].add(samples)
                 sizes = scales[name] + metric.inner(signals, signals)[:, None]
                 tails[name].add(np.add(*(metric.inner(error, error) for error in errors)), sizes)
+                if self.stochastic:
+                    gaps[name].add(samples["algorithmic_variance"], sizes)
         return tallies
 
     def errors(self, mean: Array | None) -> Tally:
         """Return a tally of train and test error on `design.y`, less those of a known `mean`."""
         design, in_sample = self.design, self.design.metric("in_sample")
-        tail = Tail(self.runs, self.times, design.rank)
-        tally = Tally([tail] if self.stochastic else [])
+        tail, gaps = self._tail(), self._tail(of_gaps=True)
+        tally = Tally([tail, gaps] if self.stochastic else [])
         least_squares = design.spectrum.V @ design.least_squares
         metrics = {"train_error": in_sample}
         if design.y_test is not None:
@@ -137,7 +136,12 @@ class Simulation:
             # Train error less its floor, which no run changes and which would hide the tail.
             excess = paths - least_squares
             tail.add(in_sample.inner(excess, excess))
+            gap = paths - np.roll(paths, 1, axis=0)
+            gaps.add(in_sample.inner(gap, gap) / 2)
         return tally
+
+    def _tail(self, *, of_gaps: bool = False) -> Tail:
+        return Tail(self.runs, self.times, self.design.rank, of_gaps=of_gaps)
 
     def _blocks(self, runs: int) -> Iterator[range]:
         fitting = _MOST_NUMBERS_AT_ONCE // (self.times * self.design.p + self.design.n)
