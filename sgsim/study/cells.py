@@ -2,7 +2,6 @@
 
 import json
 import traceback
-from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -11,8 +10,9 @@ import numpy as np
 
 from sgsim import checks, progress
 from sgsim.checks import Array
-from sgsim.families.base import ERRORS, RISKS, WARN_IF_UNSTABLE, Estimator
+from sgsim.families.base import WARN_IF_UNSTABLE, Estimator
 from sgsim.problem import Design
+from sgsim.study.curves import Curves
 from sgsim.study.reference import ridges_best
 from sgsim.study.verdict import caveats, instability
 
@@ -59,7 +59,7 @@ class Cell:
         """Raise ValueError if the runs that `request` needs would not end in good time."""
         if self.sampled:
             bound = self.estimator.on(self.design)
-            if len(reached := _reached(bound, request, "path")):
+            if len(reached := Curves(bound, request.times, request.is_default).reached("path")):
                 bound.check_sampling(reached, request.paths or bound.runs)
 
     @property
@@ -123,63 +123,18 @@ def failure(error: Exception) -> Outcome:
 
 
 def _values(estimator: Estimator, request: Request, sampled: bool) -> dict[str, Array]:
-    times = request.times
+    times, curves = request.times, Curves(estimator, request.times, request.is_default)
     # The shares of the work, counted in runs: risks take about three times as many as errors.
     simulated = sampled and not estimator.is_exact
     marks = np.cumsum([0, 3, 1, request.paths / (estimator.runs if simulated else 1)])
     marks = marks / marks[-1]
     with progress.share(*marks[:2]):
-        values = _risks(estimator, request, simulated)
+        values = curves.risks(request.metrics, simulated)
     with progress.share(*marks[1:3]):
-        for name in ERRORS if estimator.design.y_test is not None else ERRORS[:1]:
-            values[name] = _curve(estimator, request, name)
-            if (stderr := _curve(estimator, request, name, stderr=True)).any():
-                values[f"{name}_stderr"] = stderr
+        values |= curves.errors()
     for name, counts in (("steps", estimator.steps(times)), ("epochs", estimator.epochs(times))):
         values[name] = np.broadcast_to(np.asarray(counts, dtype=float), times.shape)
     if request.paths:
         with progress.share(*marks[2:]):
-            reached = _reached(estimator, request, "path")
-            paths = estimator.sample(reached, request.paths)
-        values["path"] = _padded(paths, len(times), axis=1)
+            values["path"] = curves.paths(request.paths)
     return values
-
-
-def _risks(estimator: Estimator, request: Request, simulated: bool) -> dict[str, Array]:
-    def by_metric(name: str, metrics: Iterable[str], stderr: bool = False) -> Array:
-        return np.array([_curve(estimator, request, name, key, stderr) for key in metrics])
-
-    metrics = request.metrics
-    # One set of runs serves every metric, so then the runs show the progress.
-    values = {"risk": by_metric("risk", metrics if simulated else progress.track(metrics))}
-    values["risk_stderr"] = by_metric("risk", metrics, stderr=True)
-    for name in (name for name in RISKS if name != "risk"):
-        values[name] = by_metric(name, metrics)
-        if values["risk_stderr"].any():
-            values[f"{name}_stderr"] = by_metric(name, metrics, stderr=True)
-    return values
-
-
-def _curve(
-    estimator: Estimator, request: Request, name: str, metric: str = "", stderr: bool = False
-) -> Array:
-    """Return a risk in a `metric`, an error, or its standard error; NaN where it is not reached."""
-    reached = _reached(estimator, request, name, metric)
-    arguments = (reached, metric) if metric else (reached,)
-    curve = estimator.stderr(name, *arguments) if stderr else getattr(estimator, name)(*arguments)
-    return _padded(curve, len(request.times), axis=0)
-
-
-def _reached(estimator: Estimator, request: Request, name: str, metric: str = "") -> Array:
-    times = request.times
-    if not request.is_default:
-        return times
-    return times[times <= estimator.reach(name, times[-1], metric)]
-
-
-def _padded(values: Array, length: int, axis: int) -> Array:
-    if values.shape[axis] == length:
-        return values
-    widths = [(0, 0)] * values.ndim
-    widths[axis] = (0, length - values.shape[axis])
-    return np.pad(values, widths, constant_values=np.nan)

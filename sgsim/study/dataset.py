@@ -23,7 +23,7 @@ TIME_NAME = "time t: 1/λ, or the sum of the effective step sizes"
 GRID_NAMES = {
     "time": TIME_NAME,
     "steps": "number of steps",
-    "epochs": "number of passes over the training rows",
+    "epochs": "number of epochs (passes over the training rows)",
 }
 
 _BY_METRIC, _BY_TIME = ("metric", "time"), ("time",)

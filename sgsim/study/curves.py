@@ -1,0 +1,74 @@
+"""One estimator's curves on a study's grid."""
+
+from collections.abc import Iterable
+
+import attrs
+import numpy as np
+
+from sgsim import progress
+from sgsim.checks import Array
+from sgsim.families.base import ERRORS, RISKS, Estimator
+
+
+@attrs.frozen(eq=False)
+class Curves:
+    """A bound estimator at ascending `times`. With `may_stop`, what is not cheap is NaN."""
+
+    estimator: Estimator
+    times: Array
+    may_stop: bool
+    _reaches: dict[tuple[str, str], float] = attrs.field(init=False, factory=dict)
+
+    def risks(self, metrics: tuple[str, ...], simulated: bool) -> dict[str, Array]:
+        """Return the risk and its parts by metric, with their standard errors."""
+
+        def by_metric(name: str, metrics: Iterable[str], stderr: bool = False) -> Array:
+            return np.array([self._curve(name, key, stderr) for key in metrics])
+
+        # One set of runs serves every metric, so then the runs show the progress.
+        values = {"risk": by_metric("risk", metrics if simulated else progress.track(metrics))}
+        values["risk_stderr"] = by_metric("risk", metrics, stderr=True)
+        for name in (name for name in RISKS if name != "risk"):
+            values[name] = by_metric(name, metrics)
+            if values["risk_stderr"].any():
+                values[f"{name}_stderr"] = by_metric(name, metrics, stderr=True)
+        return values
+
+    def errors(self) -> dict[str, Array]:
+        """Return train error and any test error, with their standard errors if simulated."""
+        values = {}
+        for name in ERRORS if self.estimator.design.y_test is not None else ERRORS[:1]:
+            values[name] = self._curve(name)
+            if (stderr := self._curve(name, stderr=True)).any():
+                values[f"{name}_stderr"] = stderr
+        return values
+
+    def paths(self, runs: int) -> Array:
+        return self._padded(self.estimator.sample(self.reached("path"), runs), axis=1)
+
+    def reached(self, name: str, metric: str = "") -> Array:
+        """Return the times at which to compute a quantity."""
+        if not self.may_stop:
+            return self.times
+        # Asking costs a closed form, and a part goes at least as far as the whole.
+        if name in RISKS and self._reach("risk", metric) == self.times[-1]:
+            return self.times
+        return self.times[self.times <= self._reach(name, metric)]
+
+    def _reach(self, name: str, metric: str) -> float:
+        if (name, metric) not in self._reaches:
+            self._reaches[name, metric] = self.estimator.reach(name, self.times[-1], metric)
+        return self._reaches[name, metric]
+
+    def _curve(self, name: str, metric: str = "", stderr: bool = False) -> Array:
+        reached = self.reached(name, metric)
+        arguments = (reached, metric) if metric else (reached,)
+        if stderr:
+            return self._padded(self.estimator.stderr(name, *arguments), axis=0)
+        return self._padded(getattr(self.estimator, name)(*arguments), axis=0)
+
+    def _padded(self, values: Array, axis: int) -> Array:
+        if not (missing := len(self.times) - values.shape[axis]):
+            return values
+        widths = [(0, missing if other == axis else 0) for other in range(values.ndim)]
+        return np.pad(values, widths, constant_values=np.nan)
