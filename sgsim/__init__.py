@@ -5,7 +5,15 @@ from types import ModuleType
 
 from sgsim import checks, progress
 from sgsim.checks import Array
-from sgsim.families import Estimator, SpectralEstimator, StochasticEstimator, UnstableStepWarning
+from sgsim.families import (
+    Estimator,
+    Gradient,
+    IterativeEstimator,
+    SpectralEstimator,
+    State,
+    StochasticEstimator,
+    UnstableStepWarning,
+)
 from sgsim.moments import AccuracyError, Clock, Moments, largest_stable_step
 from sgsim.problem import Design, Metric, Prior, Spectrum
 from sgsim.registry import get_estimator, hookimpl
@@ -19,11 +27,14 @@ __all__ = [
     "Design",
     "Estimator",
     "FailedCellWarning",
+    "Gradient",
+    "IterativeEstimator",
     "Metric",
     "Moments",
     "Prior",
     "SpectralEstimator",
     "Spectrum",
+    "State",
     "StochasticEstimator",
     "Study",
     "UnstableStepWarning",
@@ -39,7 +50,17 @@ __all__ = [
     "save",
 ]
 
-_SUBMODULES = ("analysis", "bounds", "estimators", "plot", "testing", "tuning")
+_SUBMODULES = (
+    "analysis",
+    "averaging",
+    "sampling",
+    "schedules",
+    "bounds",
+    "estimators",
+    "plot",
+    "testing",
+    "tuning",
+)
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -83,6 +83,14 @@ def times(name: str, value: ArrayLike) -> Array:
     return array + 0.0  # -0.0 becomes 0.0
 
 
+def steps(name: str, value: ArrayLike) -> Array:
+    """Return whole numbers of steps, as floats. They may be 0 or inf."""
+    array = floats(name, value)
+    if (bad := ~(array >= 0) | (array != np.floor(array))).any():
+        raise ValueError(f"{name} must be whole numbers from 0 to inf, not {array[bad].flat[0]:g}")
+    return array + 0.0
+
+
 def number(name: str, value: Any) -> float:
     """Return a finite real number."""
     if isinstance(value, np.ndarray) or hasattr(value, "dims"):
@@ -111,6 +119,13 @@ def fraction(name: str, value: Any, *, excluding: float) -> float:
     if not 0 <= (checked := number(name, value)) <= 1 or checked == excluding:
         wanted = "at least 0 and below 1" if excluding else "above 0 and at most 1"
         raise ValueError(f"{name} must be {wanted}, not {value}")
+    return checked
+
+
+def momentum(name: str, value: Any) -> float:
+    """Return a number strictly between -1 and 1."""
+    if not -1 < (checked := number(name, value)) < 1:
+        raise ValueError(f"{name} must be above -1 and below 1, not {value}")
     return checked
 
 

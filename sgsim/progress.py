@@ -45,3 +45,10 @@ def track(items: Sequence[_Item]) -> Iterator[_Item]:
     for done, item in enumerate(items, start=1):
         yield item
         report(done / len(items))
+
+
+def track_shares(items: Sequence[_Item]) -> Iterator[_Item]:
+    """Like `track`, for items whose own work reports its progress."""
+    for done, item in enumerate(items):
+        with share(done / len(items), (done + 1) / len(items)):
+            yield item

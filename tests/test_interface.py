@@ -76,7 +76,7 @@ def test_steps_round_to_the_nearest_and_may_overshoot():
         (lambda d: SGD(batch_size=2.5), "batch_size must be a positive integer"),
         (lambda d: SGD(replace="false"), "replace must be true or false"),
         (lambda d: SGD(batch_size=9, replace=False).on(d), "batch_size=9 is more than .* 8 rows"),
-        (lambda d: estimators.MomentumSGD(momentum=1), "momentum must be at least 0 and below 1"),
+        (lambda d: estimators.MomentumSGD(momentum=1), "momentum must be above -1 and below 1"),
         (lambda d: estimators.AveragedSGD(tail=0), "tail must be above 0"),
         (lambda d: SGD().on(d).risk([1, -2]), "t has the negative time -2"),
         (lambda d: SGD().on(d).path(np.nan), "t has NaN"),

@@ -210,7 +210,13 @@ def test_the_tutorial_lists_every_method_that_an_author_may_write():
     table = TUTORIAL.partition("## What an author may write")[2].partition("\n## ")[0]
     members = {name for name in vars(Definition) if not name.startswith("_")}
     missing = {name for name in members if not re.search(rf"`{name}[`(]", table)}
-    assert missing <= {"on", "design", "parameters"}  # which an author only calls
+    assert missing <= {
+        "on",
+        "design",
+        "parameters",
+        "has_filter",
+        "filter_table",
+    }  # which an author only calls
 
 
 def taken_from_sgsim(tree):
@@ -231,8 +237,10 @@ def taken_from_sgsim(tree):
 def test_the_built_ins_use_only_public_documented_names():
     files = (ROOT / "plugins" / "sgsim_estimators").rglob("*.py")
     used = {pair for file in files for pair in taken_from_sgsim(ast.parse(file.read_bytes()))}
-    assert {("sgsim", "Moments"), ("sgsim", "Array"), ("spectrum", "rows")} <= used
-    assert {name for owner, name in used if owner == "sgsim"} <= set(sgsim.__all__)
+    assert {("sgsim", "Moments"), ("sgsim", "sampling.diffuse"), ("spectrum", "V")} <= used
+    for path in (name for owner, name in used if owner == "sgsim"):
+        module, _, name = f"sgsim.{path}".rpartition(".")
+        assert name in sys.modules[module].__all__
     tables = "\n".join(line for line in TUTORIAL.splitlines() if line.startswith("|"))
     assert not {name for _, name in used if not re.search(rf"[`.]{name}[`(]", tables)}
 

@@ -16,7 +16,11 @@ STEPPED = [e.SGD, e.EulerSGF, e.MomentumSGD, e.AveragedSGD, e.ShuffledSGD]
 
 def mean_path(estimator, times):
     descent = e.GradientDescent(step_size=estimator.step_size)
-    return (descent if estimator.discrete else e.GradientFlow()).on(estimator.design).path(times)
+    return (
+        (descent if isinstance(estimator, e.SGD | e.EulerSGF) else e.GradientFlow())
+        .on(estimator.design)
+        .path(times)
+    )
 
 
 @pytest.mark.parametrize("cls", EXACT)
@@ -127,7 +131,7 @@ def test_a_run_depends_on_its_seeds_and_number_alone(cls, wide):
 def test_a_stepped_run_is_the_same_at_whichever_times(cls, tall, monkeypatch):
     estimator = cls(batch_size=4).on(tall)
     dense = estimator.path(np.linspace(0, 3, 31))
-    monkeypatch.setattr("sgsim_estimators._descent._WORK_PER_CALL", 1000)
+    monkeypatch.setattr("sgsim.sampling.descent._WORK_PER_CALL", 1000)
     np.testing.assert_allclose(estimator.path([3, 1]), dense[[30, 10]], atol=1e-12)
 
 

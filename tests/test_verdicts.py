@@ -97,7 +97,7 @@ def test_threads_may_share_a_bound_estimator(tall):
 
     def ask(first):
         for turn in range(first, first + 20_000):
-            assert ridge._kept("test", np.array(turn % 7.0), lambda t=turn: t % 7, 2) == turn % 7
+            assert ridge._memory.keep("test", turn % 7, lambda t=turn: t % 7, 2) == turn % 7
         return ridge.risk(np.arange(7))
 
     sys.setswitchinterval(1e-6)

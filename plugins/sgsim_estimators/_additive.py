@@ -1,61 +1,52 @@
 """Gradient flow plus noise that ignores the coefficients: an Ornstein-Uhlenbeck process."""
 
-import abc
 from collections.abc import Sequence
 
 import attrs
 import numpy as np
 
 import sgsim
-from sgsim import Array, checks
-from sgsim_estimators._families import MiniBatch
+from sgsim import Array
 
 
-@attrs.frozen(kw_only=True)
-class AdditiveNoise(MiniBatch):
-    """dβ = Xᵀ(y - Xβ)/n dt + Q^½ dW, where Q = c V diag(`intensities`) Vᵀ and c = εqσ²."""
+@attrs.frozen(eq=False)
+class AdditiveNoise:
+    """dβ = Xᵀ(y - Xβ)/n dt + Q^½ dW, where Q is `strength` times Σ̂, or times I if `isotropic`."""
 
-    discrete = False
-    residual_variance: float = checks.field(1.0, checks.nonnegative)
+    design: sgsim.Design
+    strength: float
+    isotropic: bool
 
-    @property
-    @abc.abstractmethod
-    def intensities(self) -> Array | float: ...
+    # The step only scales the noise, so none is too large.
+    max_step_size = np.inf
+    is_stable = True
 
-    @property
-    def noise_strength(self) -> float:
-        """c, where σ² is `residual_variance`."""
-        return self.step * self.batch_factor * self.residual_variance
+    def _variances(self, s: Array, durations: Array) -> Array:
+        """Return the variance that each eigenvalue's direction gathers in each duration."""
+        limits = self.strength / (2 * s) if self.isotropic else self.strength / 2
+        return limits * sgsim.Clock().rise(2 * s, durations[:, None])
 
-    @property
-    def max_step_size(self) -> float:
-        """The step only scales the noise, so none is too large."""
-        return np.inf
+    def algorithmic_variance(self, times: Array, metric: sgsim.Metric) -> Array:
+        inside = self._variances(self.design.spectrum.eigenvalues, times) @ np.diag(metric.weight)
+        if self.isotropic and (growth := self.strength * metric.outside_trace):
+            return inside + growth * times
+        return inside
 
-    def _variances(self, durations: Array) -> Array:
-        """Return the variance that each direction of V gathers in each duration."""
-        rates = 2 * self.design.spectrum.eigenvalues
-        limits = self.noise_strength * self.intensities / rates
-        return limits * sgsim.Clock().rise(rates, durations[:, None])
+    conditional_variance = algorithmic_variance
 
-    def exact_algorithmic_variance(self, times: Array, metric: sgsim.Metric) -> Array:
-        return self._variances(times) @ np.diag(metric.weight)
-
-    def exact_conditional_variance(self, times: Array, metric: sgsim.Metric) -> Array:
-        return self.exact_algorithmic_variance(times, metric)
-
-    def sampling_steps(self, times: Array) -> Array:
-        return np.ones_like(times)
-
-    def trajectories(
-        self, times: Array, responses: Array, rngs: Sequence[np.random.Generator]
-    ) -> Array:
+    def paths(self, times: Array, responses: Array, rngs: Sequence[np.random.Generator]) -> Array:
         """Draw each transition exactly, however long it is."""
         spectrum, gaps = self.design.spectrum, np.diff(times, prepend=0)
-        s = spectrum.eigenvalues
+        s, V = spectrum.eigenvalues, spectrum.V
         paths = np.array([rng.standard_normal((len(times), len(s))) for rng in rngs])
-        paths *= np.sqrt(self._variances(gaps))
+        paths *= np.sqrt(self._variances(s, gaps))
         for index in range(1, len(times)):
             paths[:, index] += np.exp(-s * gaps[index]) * paths[:, index - 1]
-        paths += self.filter(s, times[:, None]) * spectrum.least_squares(responses)[:, None]
-        return paths @ spectrum.V.T
+        paths += sgsim.Clock().rise(s, times[:, None]) * spectrum.least_squares(responses)[:, None]
+        paths = paths @ V.T
+        if self.isotropic and self.design.rank < self.design.p:
+            scales = np.sqrt(self.strength * gaps)
+            for path, rng in zip(paths, rngs, strict=True):
+                walk = np.cumsum(scales[:, None] * rng.standard_normal(path.shape), axis=0)
+                path += walk - (walk @ V) @ V.T
+        return paths

@@ -9,7 +9,12 @@ _Class = TypeVar("_Class", bound=type[sgsim.Estimator])
 
 def final(cls: _Class) -> _Class:
     """Refuse subclasses, which would inherit exact risks that their own dynamics do not have."""
-    families = (sgsim.SpectralEstimator, sgsim.StochasticEstimator, sgsim.Estimator)
+    families = (
+        sgsim.IterativeEstimator,
+        sgsim.SpectralEstimator,
+        sgsim.StochasticEstimator,
+        sgsim.Estimator,
+    )
     base = next(family for family in families if issubclass(cls, family))
 
     def refuse(subclass: type, /, **_: Any) -> NoReturn:

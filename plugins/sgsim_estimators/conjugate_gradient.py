@@ -35,6 +35,10 @@ class ConjugateGradient(sgsim.Estimator):
     def epochs(self, times: Array) -> Array:
         return self.steps(times)
 
+    def time_after(self, steps: Array) -> Array:
+        clock, _ = self._iterate(self.design.y, np.inf)
+        return np.interp(steps, np.arange(len(clock)), clock)
+
     def _iterate(self, y: Array, stop: float) -> tuple[Array, Array]:
         """Return the iterates' times and the iterates, in the basis V, until `stop` or the end."""
         s = self.design.spectrum.eigenvalues

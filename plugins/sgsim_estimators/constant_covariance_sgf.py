@@ -1,19 +1,23 @@
 """Stochastic gradient flow with constant covariance."""
 
-import attrs
+from collections.abc import Sequence
 
-from sgsim import Array
+import attrs
+import numpy as np
+
+from sgsim import Array, checks
 from sgsim_estimators._additive import AdditiveNoise
 from sgsim_estimators._final import final
+from sgsim_estimators._flow import Flow
 
 
 @final
 @attrs.frozen(kw_only=True)
-class ConstantCovarianceSGF(AdditiveNoise):
+class ConstantCovarianceSGF(Flow):
     """Stochastic gradient flow with noise that ignores the residuals.
 
     dβ = Xᵀ(y - Xβ)/n dt + ((ε/m) σ² Σ̂)^½ dW: equation (10) of Ali, Dobriban and Tibshirani (2020),
-    where σ² is 1. The other parameters are those of `SGD`.
+    where σ² is 1. `step_size`, `batch_size` and `replace` are as for `SGD`.
 
     Parameters
     ----------
@@ -22,7 +26,17 @@ class ConstantCovarianceSGF(AdditiveNoise):
     """
 
     name = "constant_covariance_sgf"
+    residual_variance: float = checks.field(1.0, checks.nonnegative)
 
     @property
-    def intensities(self) -> Array:
-        return self.design.spectrum.eigenvalues
+    def moments(self) -> AdditiveNoise:
+        strength = self.step * self.batch_factor * self.residual_variance
+        return AdditiveNoise(self.design, strength, isotropic=False)
+
+    def sampling_steps(self, times: Array) -> Array:
+        return np.where(np.isinf(times), np.inf, 1.0)
+
+    def trajectories(
+        self, times: Array, responses: Array, rngs: Sequence[np.random.Generator]
+    ) -> Array:
+        return self.moments.paths(times, responses, rngs)

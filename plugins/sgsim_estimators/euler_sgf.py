@@ -1,28 +1,43 @@
 """The Euler discretisation of stochastic gradient flow."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import repeat
 
 import attrs
 import numpy as np
 
+import sgsim
 from sgsim import Array
-from sgsim_estimators._diffusion import diffuse
-from sgsim_estimators._families import ExactMiniBatch
+from sgsim.sampling import diffuse
 from sgsim_estimators._final import final
+from sgsim_estimators._flow import Flow
 
 
 @final
 @attrs.frozen(kw_only=True)
-class EulerSGF(ExactMiniBatch):
+class EulerSGF(Flow):
     """SGD with its batch noise replaced by Gaussian noise of the same covariance.
 
     β ← β + ε Xᵀ(y - Xβ)/n + √ε Q(β)^½ z: equation (8) of Ali, Dobriban and Tibshirani (2020). By
-    their Lemma 1 it has SGD's mean and covariance. The parameters are those of `SGD`.
+    their Lemma 1 it has SGD's mean and covariance.
+    `step_size`, `batch_size` and `replace` are as for `SGD`.
     """
 
     name = "euler_sgf"
-    discrete = True
+
+    @cached_property
+    def moments(self) -> sgsim.Moments:
+        return sgsim.Moments(self.design, self.step, self.batch_factor, discrete=True)
+
+    def filter(self, s: Array, t: Array) -> Array:
+        return sgsim.Clock(self.step).rise(s, t)
+
+    def steps(self, times: Array) -> Array:
+        return sgsim.Clock(self.step).steps(times)
+
+    def epochs(self, times: Array) -> Array:
+        return self.steps(times) * self.batch_size / self.design.n
 
     def trajectories(
         self, times: Array, responses: Array, rngs: Sequence[np.random.Generator]

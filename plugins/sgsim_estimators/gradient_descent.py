@@ -3,35 +3,22 @@
 import attrs
 
 import sgsim
-from sgsim import Array, checks
+from sgsim import Array, Gradient, State
 from sgsim_estimators._final import final
 
 
 @final
 @attrs.frozen(kw_only=True)
-class GradientDescent(sgsim.SpectralEstimator):
+class GradientDescent(sgsim.IterativeEstimator):
     """Full-batch gradient descent.
 
-    β ← β + ε Xᵀ(y - Xβ)/n, for k = round(t/ε) steps. `step_size` is ε, by default
-    `design.safe_step`.
+    β ← β + ε Xᵀ(y - Xβ)/n, for k = round(t/ε) steps. It takes `step_size`, `weight_decay`,
+    `schedule` and `average`, as `sgsim.IterativeEstimator` describes them.
     """
 
     name = "gradient_descent"
-    step_size: float | None = checks.field(None, checks.positive)
+    batched = False
 
-    @property
-    def step(self) -> float:
-        return self.step_size or self.design.safe_step
-
-    @property
-    def max_step_size(self) -> float:
-        return float(2 / self.design.spectrum.eigenvalues[0])
-
-    def filter(self, s: Array, t: Array) -> Array:
-        return sgsim.Clock(self.step).rise(s, t)
-
-    def steps(self, times: Array) -> Array:
-        return sgsim.Clock(self.step).steps(times)
-
-    def epochs(self, times: Array) -> Array:
-        return self.steps(times)
+    def update(self, state: State, gradient: Gradient, step: Array, k: Array) -> State:
+        (beta,) = state
+        return (beta - step * gradient(beta),)

@@ -1,14 +1,16 @@
 """Stochastic gradient flow."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import attrs
 import numpy as np
 
+import sgsim
 from sgsim import Array
-from sgsim_estimators._diffusion import diffuse
-from sgsim_estimators._families import ExactMiniBatch
+from sgsim.sampling import diffuse
 from sgsim_estimators._final import final
+from sgsim_estimators._flow import Flow
 
 # The sampler's step is at most these fractions of the time so far, of the time to the next
 # output, and of the time in which the noise feeds back on itself.
@@ -21,15 +23,19 @@ _WEAK_NOISE = 0.02
 
 @final
 @attrs.frozen(kw_only=True)
-class SGF(ExactMiniBatch):
+class SGF(Flow):
     """Stochastic gradient flow, the diffusion with SGD's noise.
 
     dβ = Xᵀ(y - Xβ)/n dt + Q(β)^½ dW, where Q is ε times the covariance of the batch gradient:
-    equation (4) of Ali, Dobriban and Tibshirani (2020). The parameters are those of `SGD`.
+    equation (4) of Ali, Dobriban and Tibshirani (2020).
+    `step_size`, `batch_size` and `replace` are as for `SGD`.
     """
 
     name = "sgf"
-    discrete = False
+
+    @cached_property
+    def moments(self) -> sgsim.Moments:
+        return sgsim.Moments(self.design, self.step, self.batch_factor, discrete=False)
 
     def trajectories(
         self, times: Array, responses: Array, rngs: Sequence[np.random.Generator]

@@ -9,7 +9,8 @@ from sgsim import checks
 from sgsim.bounds.terms import overshoot, squared_size
 from sgsim.checks import Array
 from sgsim.estimators import Ridge
-from sgsim.families import Estimator, SpectralEstimator, StochasticEstimator
+from sgsim.families import Estimator
+from sgsim.families.evaluation import Evaluation
 from sgsim.problem import Design, Metric
 
 # Where φ has its maximum, and that maximum rounded up, as the paper gives them.
@@ -24,7 +25,7 @@ def distance_to_ridge(estimator: Estimator, times: ArrayLike, metric: str = "est
 
     Parameters
     ----------
-    estimator : SpectralEstimator or StochasticEstimator
+    estimator : SpectralEstimator, StochasticEstimator or IterativeEstimator
         Bound to a design, as in `SGD().on(design)`.
     times : number or array
         In any order; they may be 0 or inf. The result has their shape.
@@ -33,10 +34,11 @@ def distance_to_ridge(estimator: Estimator, times: ArrayLike, metric: str = "est
     """
     if not isinstance(estimator, Estimator):
         raise TypeError(f"estimator must be one such as SGD().on(design), not {estimator!r}")
-    if not isinstance(estimator, SpectralEstimator | StochasticEstimator):
+    if not estimator.has_filter:
         raise ValueError(
             f"{type(estimator).__name__} has no filter, so its distance to ridge has no closed "
-            "form; estimator must be a SpectralEstimator or a StochasticEstimator"
+            "form; estimator must be a SpectralEstimator, a StochasticEstimator, or an "
+            "IterativeEstimator that does not shuffle"
         )
     design, given = estimator.design, checks.times("times", times)
     weight = design.metric(metric)
@@ -48,12 +50,14 @@ def distance_to_ridge(estimator: Estimator, times: ArrayLike, metric: str = "est
         )
     s = design.spectrum.eigenvalues
 
-    def between(t: Array) -> Array:
+    t = given.ravel()
+
+    def between() -> Array:
         with np.errstate(divide="ignore", over="ignore"):
             ridge = Ridge().filter(s, t[:, None])
-        return squared_size(design, estimator._gains(t) - ridge, weight)
+        return squared_size(design, estimator.filter_table(s, t) - ridge, weight)
 
-    between_means = estimator._without_nan(between, given.ravel(), axis=0)
+    between_means = Evaluation(estimator, t).without_nan(between)
     return between_means.reshape(given.shape) + estimator.algorithmic_variance(given, metric)
 
 

@@ -1,6 +1,15 @@
 """The base classes of estimators."""
 
 from sgsim.families.base import Estimator, UnstableStepWarning
+from sgsim.families.iterative import Gradient, IterativeEstimator, State
 from sgsim.families.spectral import SpectralEstimator, StochasticEstimator
 
-__all__ = ["Estimator", "SpectralEstimator", "StochasticEstimator", "UnstableStepWarning"]
+__all__ = [
+    "Estimator",
+    "Gradient",
+    "IterativeEstimator",
+    "SpectralEstimator",
+    "State",
+    "StochasticEstimator",
+    "UnstableStepWarning",
+]

@@ -2,6 +2,7 @@
 
 import abc
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import attrs
@@ -9,8 +10,12 @@ import numpy as np
 
 from sgsim import checks, progress
 from sgsim.checks import Array
+from sgsim.families.filters import filter_bias, filter_noise_variance
+from sgsim.families.memory import Memory
+from sgsim.families.reach import time_of
 from sgsim.problem import Design, Metric
 
+DEFAULT_BATCH_SIZE = 32
 MOST_STEPS_A_RUN, MOST_STEPS_IN_ALL = 1e9, 2e10
 
 
@@ -65,13 +70,40 @@ class Definition(abc.ABC):
         pairs = zip(responses, progress.track(rngs), strict=True)
         return np.array([self.trajectory(times, y.copy(), rng) for y, rng in pairs], dtype=float)
 
+    @property
+    def has_filter(self) -> bool:
+        """Whether its mean is least squares shrunk by `filter`, as in the three families."""
+        return False
+
+    def filter_table(self, s: Array, times: Array) -> Array:
+        """Return the filter of an estimator that has one, with shape (times, len(s))."""
+
+        def evaluate() -> Array:
+            with np.errstate(all="ignore"):  # t may be 0 or inf; a NaN is reported to the caller
+                values = self.filter(s[None, :], times[:, None])  # type: ignore[attr-defined]
+            return np.broadcast_to(np.asarray(values, dtype=float), (len(times), len(s)))
+
+        return self._memory.keep("filter", (s.tobytes(), times.tobytes()), evaluate, most=2)
+
+    def _filtered(self, times: Array, y: Array) -> Array:
+        """Return least squares for `y`, shrunk by the filter."""
+        spectrum = self.design.spectrum
+        fit = spectrum.refined_least_squares(self.design.X, y)
+        return (self.filter_table(spectrum.eigenvalues, times) * fit) @ spectrum.V.T
+
     def exact_bias(self, times: Array, metric: Metric) -> Array | None:
         """Return the squared bias, or None to simulate it."""
-        return None
+        if not self.has_filter:
+            return None
+        gains = self.filter_table(self.design.spectrum.eigenvalues, times)
+        return filter_bias(self.design, gains, metric)
 
     def exact_noise_variance(self, times: Array, metric: Metric) -> Array | None:
         """Return the variance of E(β̂ | y), or None to simulate it."""
-        return None
+        if not self.has_filter:
+            return None
+        gains = self.filter_table(self.design.spectrum.eigenvalues, times)
+        return filter_noise_variance(self.design, gains, metric)
 
     def exact_algorithmic_variance(self, times: Array, metric: Metric) -> Array | None:
         """Return E tr(W Cov(β̂ | y)), or None to simulate it."""
@@ -89,6 +121,27 @@ class Definition(abc.ABC):
         """Return the number of passes over the rows; NaN if it does not iterate."""
         return np.full(np.shape(times), np.nan)
 
+    def time_after(self, steps: Array) -> Array:
+        """Return the time at which `steps` have been taken: by default the inverse of `steps`.
+
+        A flow is at t = kε, and an estimator with no step takes those of default SGD.
+        """
+        counts = np.asarray(steps, dtype=float)
+        return time_of(self.steps, counts, self.step or self.design.safe_step)
+
+    def steps_in(self, epochs: Array) -> Array:
+        """Return the whole number of steps that is nearest to `epochs`."""
+        n, some_time = self.design.n, self.time_after(np.ones(1))
+        steps, passes = self.steps(some_time)[0], self.epochs(some_time)[0]
+        if passes > 0 and steps > 0:
+            per_epoch = steps / passes
+        elif self.step is not None and not self.stochastic:
+            per_epoch = 1  # it has no batches
+        else:
+            per_epoch = n / self.parameters.get("batch_size", DEFAULT_BATCH_SIZE)
+        counts: Array = np.rint(np.asarray(epochs, dtype=float) * per_epoch)
+        return counts
+
     def sampling_steps(self, times: Array) -> Array:
         """Return about how many steps `trajectory` takes to each time; NaN if that is unknown."""
         steps = np.asarray(self.steps(times), dtype=float)
@@ -99,9 +152,9 @@ class Definition(abc.ABC):
 
     def check_sampling(self, times: Array, runs: int) -> None:
         """Raise ValueError if `runs` runs to the last of `times` would not end in good time."""
-        if np.isinf(times[-1]):
-            raise ValueError(f"{self.name} cannot be simulated to t=inf; ask for finite times")
         steps = self.sampling_steps(times[-1:])[0]
+        if np.isinf(times[-1]) and not np.isfinite(steps):
+            raise ValueError(f"{self.name} cannot be simulated to t=inf; ask for finite times")
         if steps > MOST_STEPS_A_RUN or runs * steps > MOST_STEPS_IN_ALL:
             raise checks.LimitError(
                 f"Simulating {self.name} to t={times[-1]:g} would take {runs} × {steps:.3g} steps, "
@@ -126,6 +179,10 @@ class Definition(abc.ABC):
     def is_stable(self) -> bool:
         """False if `step` is known to be too large: at or past `max_step_size`."""
         return self.step is None or not self.step >= self.max_step_size
+
+    @cached_property
+    def _memory(self) -> Memory:
+        return Memory()
 
 
 def check_named(estimator: Definition) -> None:

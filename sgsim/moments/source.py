@@ -52,6 +52,11 @@ class Source:
         """For the design's own y."""
         return cls(design.least_squares, np.zeros(design.rank), design.residual, np.zeros(design.n))
 
+    @property
+    def second_moment(self) -> Array:
+        """E bbᵀ."""
+        return np.outer(self.mean, self.mean) + np.diag(self.variances)
+
     def project(self, modes: Modes, clock: Clock) -> tuple[Array, Array]:
         """Return rates d_m and amplitudes, with ⟨Q_j, F(t)⟩ = c Σ_m amplitude_jm decay(d_m, t)."""
         terms = [(np.zeros(1), modes.basis.forms @ self.residual_variances[:, None])]

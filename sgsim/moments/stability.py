@@ -1,16 +1,16 @@
-"""The largest step at which second moments stay bounded."""
-
-from collections.abc import Callable
+"""The largest stable step of plain SGD and of stochastic gradient flow, as one eigenvalue."""
 
 import numpy as np
 
+from sgsim import checks
 from sgsim.checks import Array
-from sgsim.moments.modes import AccuracyError
+from sgsim.moments.lanczos import top_eigenvalue
+from sgsim.moments.limit import find_limit
+from sgsim.moments.noise import RowNoise
 from sgsim.moments.packing import Packing
 from sgsim.problem import Design
+from sgsim.rules import Batches, Coefficients
 from sgsim.threads import SMALL_PRODUCT, one_blas_thread
-
-_MOST_ITERATIONS = 4000
 
 
 def largest_stable_step(
@@ -19,18 +19,20 @@ def largest_stable_step(
     """Return the step below which second moments stay bounded; inf if there is no limit.
 
     That is for SGD with heavy-ball `momentum` γ, or if not `discrete` for stochastic gradient flow.
-    It is the ε at which (1 - γ)(s_a + s_b) ∘ (·) - ε𝒢 stops being positive. 𝒢 is the batch noise,
-    q [Aᵀ diag(diag(A (·) Aᵀ)) A/n - S(·)S], plus the elementwise overshoot of a step.
+    Without momentum it is the ε at which (s_a + s_b) ∘ (·) - ε𝒢 stops being positive. 𝒢 is the
+    batch noise, q [Aᵀ diag(diag(A (·) Aᵀ)) A/n - S(·)S], plus S(·)S, the overshoot of a step.
     """
+    batch_factor = checks.nonnegative("batch_factor", batch_factor)
+    if checks.momentum("momentum", momentum):
+        if not discrete:
+            raise ValueError("momentum needs discrete=True: stochastic gradient flow has none")
+        return _with_momentum(design, batch_factor, momentum)
     s = design.spectrum.eigenvalues
     if batch_factor == 0:
-        return float(2 * (1 + momentum) / s[0]) if discrete else np.inf
+        return float(2 / s[0]) if discrete else np.inf
     packing = Packing(design.spectrum)
     scale = packing.elementwise(s[:, None] + s) ** -0.5
-    products = packing.elementwise(np.outer(s, s))
-    # From the stationary covariance of two second-order recursions that share their noise.
-    overshoot = (1 - momentum) ** 2 * products - momentum * packing.elementwise(s[:, None] - s) ** 2
-    diagonal = (discrete * overshoot / (1 - momentum**2) - batch_factor * products) * scale**2
+    diagonal = (discrete - batch_factor) * packing.elementwise(np.outer(s, s)) * scale**2
 
     def apply(vector: Array) -> Array:
         scaled = (scale * vector)[None]
@@ -42,24 +44,14 @@ def largest_stable_step(
     # The top eigenvector is a positive matrix, so it overlaps this start.
     rounding = 1e-13 * batch_factor * s[0]
     with one_blas_thread(design.n * design.rank**2 < SMALL_PRODUCT):
-        top = _top_eigenvalue(apply, packing.pack(np.diag(np.sqrt(s))), rounding)
-    return (1 - momentum) / top if top > rounding else np.inf
+        top = top_eigenvalue(apply, packing.pack(np.diag(np.sqrt(s))), rounding)
+    return 1 / top if top > rounding else np.inf
 
 
-def _top_eigenvalue(apply: Callable[[Array], Array], start: Array, rounding: float) -> float:
-    """Lanczos, in NumPy: ARPACK would keep twenty vectors, and wake SciPy's own BLAS threads."""
-    previous, vector = np.zeros_like(start), start / np.linalg.norm(start)
-    diagonal: list[float] = []
-    lengths = [0.0]
-    for count in range(1, _MOST_ITERATIONS):
-        product = apply(vector) - lengths[-1] * previous
-        diagonal.append(float(product @ vector))
-        product -= diagonal[-1] * vector
-        length = float(np.linalg.norm(product))
-        if count % (1 + count // 10) == 0 or length <= rounding:
-            values, vectors = np.linalg.eigh(np.diag(diagonal) + np.diag(lengths[1:], -1))
-            if length * abs(vectors[-1, -1]) <= 1e-9 * values[-1] + rounding:
-                return float(values[-1])
-        lengths.append(length)
-        previous, vector = vector, product / length
-    raise AccuracyError("The largest stable step did not converge; rescale X")
+def _with_momentum(design: Design, batch_factor: float, momentum: float) -> float:
+    def heavy_ball(step: float) -> Coefficients:
+        change = np.array([[[0, momentum], [0, momentum - 1]]])
+        return Coefficients(change, np.array([[step, step]]), np.array([[1.0, 0]]))
+
+    noise = RowNoise(design, Batches(1, batch_factor, design.n))
+    return find_limit(heavy_ball, noise, design.safe_step)

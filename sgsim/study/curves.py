@@ -7,7 +7,8 @@ import numpy as np
 
 from sgsim import progress
 from sgsim.checks import Array
-from sgsim.families.base import ERRORS, RISKS, Estimator
+from sgsim.families.base import Estimator
+from sgsim.families.evaluation import ERRORS, RISKS
 
 
 @attrs.frozen(eq=False)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sgsim.families.base import ERRORS, RISKS
+from sgsim.families.evaluation import ERRORS, RISKS
 from sgsim.study.cells import Cell, Outcome, Request
 from sgsim.study.layout import Layout
 from sgsim.study.reference import RIDGE_BEST

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sgsim.checks import Array
-from sgsim.families.base import ERRORS, RISKS, Estimator
+from sgsim.families.base import Estimator
+from sgsim.families.evaluation import ERRORS, RISKS
 
 
 def instability(

@@ -6,15 +6,14 @@ import attrs
 import numpy as np
 
 from sgsim.checks import Array
-from sgsim.families import SpectralEstimator, StochasticEstimator
-from sgsim.families.base import RISKS
+from sgsim.families import Estimator
+from sgsim.families.evaluation import RISKS
 from sgsim.families.monte_carlo import Simulation, Tally
 from sgsim.problem import Metric
 from sgsim.streams import stream
 from sgsim.testing.cases import Case, is_own
 from sgsim.testing.faults import Fault, blaming
 
-_Filtered = SpectralEstimator | StochasticEstimator
 # Each round is simulated afresh, and only if the one before left a doubt.
 ROUNDS = (400, 1600, 6400)
 # In standard errors. The second is wide since squares are skewed, and hundreds are compared.
@@ -89,12 +88,12 @@ def check_formulas(case: Case) -> None:
 def _on_one_response(case: Case, runs: int) -> Iterator[_Comparison]:
     """Compare the filter and the conditional variance with runs on `design.y`."""
     estimator, design, method = case.estimator, case.design, "exact_conditional_variance"
-    if not (isinstance(estimator, _Filtered) or is_own(estimator, method)):
+    if not (estimator.has_filter or is_own(estimator, method)):
         return
     count = runs if estimator.stochastic else 2
     paths = attrs.evolve(estimator, seed=runs).on(design).sample(case.times, count)
-    if isinstance(estimator, _Filtered):
-        gains = estimator.filter(design.spectrum.eigenvalues[None], case.times[:, None])
+    if estimator.has_filter:
+        gains = estimator.filter_table(design.spectrum.eigenvalues, case.times)
         yield _filter(case, gains, paths)
     if is_own(estimator, method):
         gaps = paths - paths.mean(axis=0)
@@ -124,13 +123,13 @@ def _implied_by_filter(case: Case, runs: int) -> Iterator[_Comparison]:
         for name in case.design.metrics:
             metric = case.design.metric(name)
             if (claimed := getattr(case.estimator, method)(case.times, metric)) is not None:
-                true = getattr(StochasticEstimator, method)(case.estimator, case.times, metric)
+                true = getattr(Estimator, method)(case.estimator, case.times, metric)
                 slack = _slack(claimed, metric)
                 yield _Comparison(method, f"the metric {name}", claimed, true, 0 * true, slack)
 
 
 def _fixed_by_filter(case: Case) -> tuple[str, ...]:
-    return ("exact_bias", "exact_noise_variance") if isinstance(case.estimator, _Filtered) else ()
+    return ("exact_bias", "exact_noise_variance") if case.estimator.has_filter else ()
 
 
 def _over_responses(case: Case, runs: int) -> Iterator[_Comparison]:

@@ -5,8 +5,10 @@ from itertools import islice
 
 import numpy as np
 
-from sgsim import Array, Spectrum, one_blas_thread
-from sgsim_estimators._runs import share_runs
+from sgsim.checks import Array
+from sgsim.problem import Spectrum
+from sgsim.sampling.runs import share_runs
+from sgsim.threads import one_blas_thread
 
 # Numbers held at once for a block of runs, and for their normal draws.
 _BLOCK_SIZE, _DRAWS_SIZE = 1 << 14, 1 << 19

@@ -1,0 +1,151 @@
+"""An estimator's values at some times: closed forms where they exist, else Monte Carlo."""
+
+from collections.abc import Callable, Sequence
+
+import attrs
+import numpy as np
+
+from sgsim import checks
+from sgsim.checks import Array
+from sgsim.families.definition import Definition
+from sgsim.families.monte_carlo import Simulation, Tally
+from sgsim.problem import Metric
+from sgsim.streams import stream
+
+RISKS = ("bias", "variance", "risk", "algorithmic_variance")
+ERRORS = ("train_error", "test_error")
+
+
+@attrs.frozen(eq=False)
+class Evaluation:
+    """A bound estimator at ascending `times`."""
+
+    estimator: Definition
+    times: Array
+
+    def value(self, quantity: str, metric: str) -> Array:
+        exact, simulated = self._parts(quantity, self._weight(quantity, metric))
+        if simulated:
+            exact = sum(map(self._tally(quantity, metric).mean, simulated), exact)
+        return exact
+
+    def stderr(self, quantity: str, metric: str) -> Array:
+        if simulated := self.simulated(quantity, metric):
+            return self._tally(quantity, metric).error_bar(simulated)
+        return np.zeros_like(self.times)
+
+    def simulated(self, quantity: str, metric: str) -> list[str]:
+        """Return the names of the parts of `quantity` that have no closed form."""
+        return self._parts(quantity, self._weight(quantity, metric))[1]
+
+    def sample(self, runs: int) -> Array:
+        """Return independent runs on the design's own y."""
+        design, count = self.estimator.design, runs if self.estimator.stochastic else 1
+        checks.result_size("runs × times × features", runs * len(self.times) * design.p)
+        self.estimator.check_sampling(self.times, count)
+        responses = np.broadcast_to(design.y, (count, design.n))
+        paths = self._fit(responses, self._streams("path", range(count)))
+        return paths if count == runs else paths.repeat(runs, axis=0)
+
+    def without_nan(self, compute: Callable[[], Array], axis: int = 0) -> Array:
+        """Return `compute()`. A NaN becomes inf if overflow made it, and else is an error."""
+        estimator, overflows = self.estimator, list[object]()
+        with np.errstate(over="call", invalid="ignore", call=lambda *why: overflows.append(why)):
+            values = compute()
+        if not (missing := np.isnan(values)).any():
+            return values
+        mean_overflows = estimator.has_filter and np.isinf(self._gains).any()
+        if estimator.is_stable and not overflows and not mean_overflows:
+            first = self.times[np.nonzero(missing)[axis].min()]
+            raise ValueError(f"{estimator.name} has no value at t={first:g}: its formula gives NaN")
+        return np.where(missing, np.inf, values)
+
+    def _weight(self, quantity: str, metric: str) -> Metric:
+        """Return the metric of a risk. Train and test error have their own."""
+        design = self.estimator.design
+        if quantity == "test_error":
+            return design.test_metric()
+        return design.metric("in_sample" if quantity == "train_error" else metric)
+
+    def _parts(self, quantity: str, metric: Metric) -> tuple[Array, list[str]]:
+        """Split `quantity` into a part in closed form, and the names of parts to simulate."""
+        estimator, times = self.estimator, self.times
+        exact: Array | None = None
+        terms: list[str] = []
+        if quantity == "risk":
+            exact, terms = np.zeros_like(times), ["bias", "variance"]
+        elif quantity == "variance":
+            exact, terms = estimator.exact_noise_variance(times, metric), ["algorithmic_variance"]
+        elif quantity == "bias":
+            exact = estimator.exact_bias(times, metric)
+        elif quantity == "algorithmic_variance":
+            exact = estimator.exact_algorithmic_variance(times, metric)
+        elif estimator.has_filter:
+            # Work in the basis V, since a path has p numbers a time, and p may be far above r.
+            is_test = quantity == "test_error"
+            exact = estimator.design.squared_error(self._mean, test=is_test, in_basis=True)
+            spread = estimator.exact_conditional_variance(times, metric)
+            return (exact, [quantity]) if spread is None else (exact + spread, [])
+        if exact is None:
+            return np.zeros_like(times), [quantity]
+        if np.shape(exact) != times.shape:
+            raise ValueError(
+                f"{estimator.name}: a closed form for {quantity} has shape {np.shape(exact)}, "
+                f"not that of times, {times.shape}"
+            )
+        simulated: list[str] = []
+        for term in terms:
+            more, names = self._parts(term, metric)
+            exact, simulated = exact + more, simulated + names
+        return exact, simulated
+
+    @property
+    def _gains(self) -> Array:
+        return self.estimator.filter_table(self.estimator.design.spectrum.eigenvalues, self.times)
+
+    @property
+    def _mean(self) -> Array:
+        """E(β̂ | y) for the design's own y, in the basis V."""
+        return self._gains * self.estimator.design.least_squares
+
+    def _streams(self, purpose: str, runs: range) -> list[np.random.Generator]:
+        estimator = self.estimator
+        keys = purpose, estimator.design.seed, estimator.name, estimator.seed
+        return [stream(*keys, run) for run in runs]
+
+    def _fit(self, responses: Array, rngs: Sequence[np.random.Generator]) -> Array:
+        estimator = self.estimator
+
+        def checked() -> Array:
+            paths = np.asarray(estimator.trajectories(self.times, responses, rngs), dtype=float)
+            if paths.shape != (shape := (len(rngs), len(self.times), estimator.design.p)):
+                raise ValueError(
+                    f"{estimator.name}: trajectory returned shape {paths.shape[1:]}, "
+                    f"not (len(times), p) = {shape[1:]}"
+                )
+            return paths
+
+        return self.without_nan(checked, axis=1)
+
+    def _tally(self, quantity: str, metric: str) -> Tally:
+        """Simulate once for these times, whichever method and metric asks."""
+        memory, key = self.estimator._memory, self.times.tobytes()
+        if quantity in ERRORS:
+            return memory.keep("errors", key, self._simulate_errors)
+        return memory.keep("risks", key, self._simulate_risks)[metric]
+
+    def _simulate_risks(self) -> dict[str, Tally]:
+        metrics = self.estimator.design.metrics
+        needed = {name for metric in metrics for name in self.simulated("risk", metric)}
+        return self._simulation().risks(second_response=bool(needed & {"bias", "variance"}))
+
+    def _simulate_errors(self) -> Tally:
+        V = self.estimator.design.spectrum.V
+        return self._simulation().errors(self._mean @ V.T if self.estimator.has_filter else None)
+
+    def _simulation(self) -> Simulation:
+        estimator, runs = self.estimator, self.estimator.runs
+        estimator.check_sampling(self.times, runs)
+        return Simulation(
+            estimator.design, self._fit, self._streams, runs, len(self.times), estimator.stochastic
+        )

@@ -1,0 +1,143 @@
+"""The coupling of a design, whose batches are drawn from its rows.
+
+The batch gradient has the covariance q [Aᵀ diag(ρ) A/n - S E S], where ρ holds each row's expected
+squared residual. Over a whole run ρ stays in the span of a few *shapes* φ_j, which are found on the
+way. So the noise is Σ_j level_j G_j with G_j = Aᵀ diag(φ_j) A/n, less each pair's own term.
+"""
+
+import abc
+
+import numpy as np
+
+from sgsim.checks import Array
+from sgsim.moments.coupling import Coupling, Pairs
+from sgsim.moments.nodes import Nodes
+from sgsim.moments.source import Source
+from sgsim.problem import Design, Metric
+from sgsim.rules import Batches
+
+# What the shapes may miss of any row's ρ, as a share of their mean. The variances average over the
+# rows, and so are far more accurate.
+_TOLERANCE = 3e-7
+# A remainder that is this small beside ρ itself is rounding error.
+_ROUNDING = 1e-12
+
+
+class RowCoupling(Coupling):
+    """Subclasses say how the r×r matrices are held."""
+
+    floor, probes = 1.0, 4
+
+    def __init__(
+        self, design: Design, batches: Batches, source: Source, metrics: list[Metric], nodes: Nodes
+    ) -> None:
+        A, weights = design.spectrum.rows, batches.weights
+        # A row's weight is shared evenly between ρ and G, which keeps the feedback symmetric.
+        root = np.ones(design.n) if weights is None else np.sqrt(weights)
+        self._rows = A if weights is None else A * np.sqrt(root)[:, None]
+        self._factor = batches.factor
+        self._fit = source.second_moment
+        self._metrics = [metric.weight for metric in metrics]
+        # res = e + A (b ∘ m) + noise, so its square has a constant term, and one linear in m.
+        residual = source.residual_mean
+        linear = nodes.spread(A * source.mean) * (2 * residual)[:, None]
+        self._lower = root[:, None] * np.column_stack(
+            [linear, residual**2 + source.residual_variances]
+        )
+        self._shapes = np.empty((0, design.n))
+        self._grams: list[Array] = []
+        self.pairs, self.own = Pairs.all(nodes.values), -batches.factor
+        self._add_shape(np.ones(design.n))
+        self._rebuild()
+
+    def refine(self, sums: Array) -> bool:
+        known, size = len(self._shapes), self.signal.size
+        for features in sums:
+            error = self._matrix(features[:size].reshape(self.signal.shape))
+            squares = np.vecdot(self._rows @ error, self._rows) + self._lower @ features[size:]
+            missed = squares
+            for _ in range(2):  # orthogonalise twice, since the remainder is tiny
+                missed = missed - (self._shapes @ missed / len(missed)) @ self._shapes
+            if not np.abs(missed).max() > _TOLERANCE + _ROUNDING * np.abs(squares).max():
+                break
+            self._add_shape(missed / np.sqrt(np.mean(missed**2)))
+        if len(self._shapes) > known:
+            self._rebuild()
+        return len(self._shapes) > known
+
+    def _add_shape(self, shape: Array) -> None:
+        self._shapes = np.vstack([self._shapes, shape])
+        self._grams.append(self._held((self._rows.T * (shape / len(shape))) @ self._rows))
+
+    def _rebuild(self) -> None:
+        self.signal, feed, gather, self.weights = self._arrays()
+        self.feed = self._factor * feed
+        lower = self._shapes @ self._lower / len(self._lower)
+        self.gather = np.hstack([(gather * self.pairs.counts).reshape(len(lower), -1), lower])
+
+    @abc.abstractmethod
+    def _held(self, gram: Array) -> Array:
+        """Return what to keep of a G_j."""
+
+    @abc.abstractmethod
+    def _arrays(self) -> tuple[Array, Array, Array, Array]:
+        """Return `signal`, `feed` without q, each element's share of each level, and `weights`."""
+
+    @abc.abstractmethod
+    def _matrix(self, elements: Array) -> Array:
+        """Return the r×r matrix that these elements stand for."""
+
+
+class DirectCoupling(RowCoupling):
+    """One element for each entry of the covariance."""
+
+    def _held(self, gram: Array) -> Array:
+        entries: Array = gram[self.pairs.first, self.pairs.second]
+        return entries[None]
+
+    def _arrays(self) -> tuple[Array, Array, Array, Array]:
+        grams = np.array(self._grams)
+        return self._held(self._fit), grams, grams, np.array([*map(self._held, self._metrics)])
+
+    def _matrix(self, elements: Array) -> Array:
+        return self.pairs.matrices(elements[0])
+
+
+class InterpolatedCoupling(RowCoupling):
+    """The covariance as B ∘ x₀ + Σ_j G_j ∘ x_j, where B is the second moment of least squares.
+
+    Each x is a smooth function of the two eigenvalues, so pairs of nodes hold it: one column each.
+    """
+
+    def __init__(
+        self, design: Design, batches: Batches, source: Source, metrics: list[Metric], nodes: Nodes
+    ) -> None:
+        self._interpolation = nodes.spread(np.eye(design.rank))
+        self._sums: dict[tuple[int, int], Array] = {}
+        super().__init__(design, batches, source, metrics, nodes)
+
+    def _held(self, gram: Array) -> Array:
+        return gram
+
+    def _arrays(self) -> tuple[Array, Array, Array, Array]:
+        matrices, P = [*self._metrics, self._fit, *self._grams], self._interpolation
+        columns = range(len(self._metrics), len(matrices))
+
+        def summed(i: int, j: int) -> Array:
+            """Move the elementwise product of two of the matrices onto the pairs of nodes."""
+            if (key := (min(i, j), max(i, j))) not in self._sums:
+                moved = P.T @ (matrices[i] * matrices[j]) @ P
+                self._sums[key] = moved[self.pairs.first, self.pairs.second]
+            return self._sums[key]
+
+        units = np.repeat(np.eye(len(columns))[..., None], len(self.pairs), axis=2)
+        gather = np.array([[summed(i, j) for j in columns] for i in columns[1:]])
+        weights = np.array([[summed(i, j) for j in columns] for i in range(len(self._metrics))])
+        return units[0], units[1:], gather, weights
+
+    def _matrix(self, elements: Array) -> Array:
+        P, total = self._interpolation, np.zeros_like(self._fit)
+        carriers = [self._fit, *self._grams]
+        for at_nodes, carrier in zip(self.pairs.matrices(elements), carriers, strict=False):
+            total += carrier * (P @ at_nodes @ P.T)
+        return total

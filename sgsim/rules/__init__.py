@@ -1,0 +1,8 @@
+"""A linear method as data: its update, its schedule, its average and its batches."""
+
+from sgsim.rules.batches import Batches
+from sgsim.rules.coefficients import Coefficients
+from sgsim.rules.rule import Rule
+from sgsim.rules.update import Update
+
+__all__ = ["Batches", "Coefficients", "Rule", "Update"]

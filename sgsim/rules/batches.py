@@ -1,0 +1,107 @@
+"""How a method draws its batches, and so how noisy their gradients are."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+from sgsim import checks
+from sgsim.checks import Array
+from sgsim.problem import Design
+
+
+@attrs.frozen(eq=False)
+class Batches:
+    """A way of drawing batches. Make one with a class method.
+
+    Attributes
+    ----------
+    size : int
+        The rows in a batch, m.
+    factor : float
+        q, the covariance of the batch gradient over that of one row's.
+    steps_per_epoch : float
+    distinct_steps : int
+        No row comes twice within this many steps, counted from the start; 0 with replacement.
+    probabilities : (n,) array or None
+        The chance of each row, if they are not all equal.
+    """
+
+    size: int
+    factor: float
+    steps_per_epoch: float
+    distinct_steps: int = 0
+    probabilities: Array | None = None
+
+    @classmethod
+    def full(cls, n: int) -> "Batches":
+        """Every row at every step."""
+        return cls(n, 0.0, 1.0, distinct_steps=1)
+
+    @classmethod
+    def fresh(cls, size: int) -> "Batches":
+        """Rows that are new at every step, so that no epoch ever ends."""
+        return cls(size, 1 / size, np.nan)
+
+    @classmethod
+    def independent(cls, design: Design, size: int, *, replace: bool) -> "Batches":
+        """Each batch drawn anew from all rows. With `replace` it may hold a row twice."""
+        n = design.n
+        if replace:
+            return cls(size, 1 / size, n / size)
+        if size > n:
+            raise ValueError(
+                f"batch_size={size} is more than the design's {n} rows; "
+                "use a smaller batch_size, or replace=True"
+            )
+        return cls(size, (n - size) / (size * max(n - 1, 1)), n / size, distinct_steps=1)
+
+    @classmethod
+    def shuffled(cls, design: Design, size: int) -> "Batches":
+        """A fresh permutation in each epoch, whose last batch holds the rows that are left."""
+        size = min(size, design.n)
+        steps = -(-design.n // size)
+        return cls(size, cls.independent(design, size, replace=False).factor, steps, steps)
+
+    @classmethod
+    def weighted(cls, X: Array, size: int, proportions: str | tuple[float, ...]) -> "Batches":
+        """Rows of X drawn with replacement, in `proportions` or by `"row_norms"`."""
+        norms = np.einsum("ij,ij->i", X, X)
+        if isinstance(proportions, str):
+            shares = norms
+        else:
+            shares = checks.vector("probabilities", proportions, len(X), "rows of the design")
+        if (missed := (shares == 0) & (norms > 0)).any():
+            raise ValueError(
+                f"probabilities is zero for row {np.argmax(missed)}, which is not zero, so the "
+                "gradient would be biased; give it a chance, or leave the row out of the design"
+            )
+        shares = shares / shares.max()
+        return cls(size, 1 / size, len(X) / size, probabilities=shares / shares.sum())
+
+    @property
+    def weights(self) -> Array | None:
+        """1/(n πᵢ), by which a drawn row's gradient is multiplied to keep it unbiased."""
+        if (chances := self.probabilities) is None:
+            return None
+        weights = np.zeros_like(chances)
+        np.divide(1 / len(chances), chances, out=weights, where=chances > 0)
+        return weights
+
+    def largest_curvature(self, design: Design) -> float:
+        """Return the largest ‖xᵢ‖² times its row's weight."""
+        if self.weights is None:
+            return 0.5 / design.safe_step
+        return float(np.max(self.weights * np.vecdot(design.X, design.X)))
+
+
+def check_probabilities(name: str, value: Any) -> str | tuple[float, ...]:
+    """Return `"row_norms"`, or weights that are not negative."""
+    if isinstance(value, str):
+        return checks.choice(name, value, ["row_norms"])
+    weights = checks.finite(name, value)
+    if weights.ndim != 1:
+        raise ValueError(f'{name} must be "row_norms" or one weight for each row, not {value!r}')
+    if (weights < 0).any():
+        raise ValueError(f"{name} has the negative weight {weights.min():g}")
+    return tuple(weights.tolist())

@@ -1,0 +1,120 @@
+"""Runs of any linear rule, through the compiled kernel."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from sgsim import checks, progress
+from sgsim.checks import Array
+from sgsim.problem import Design
+from sgsim.rules import Batches, Rule
+from sgsim.sampling.runs import share_runs
+from sgsim.threads import one_blas_thread
+
+if TYPE_CHECKING:
+    from sgsim.sampling.kernel import Runs, Stretch
+
+# Multiply-adds in one call of the kernel, which Ctrl-C cannot interrupt: a twentieth of a second.
+_WORK_PER_CALL = 2e8
+# A rule that varies is read for this many steps at a time, and each reading serves many runs.
+_STEPS_A_READING = 4096
+
+
+def descend(
+    design: Design,
+    rule: Rule,
+    batches: Batches,
+    counts: Array,
+    responses: Array,
+    rngs: Sequence[np.random.Generator],
+) -> Array:
+    """Return what each run reports after each of the ascending `counts` of steps."""
+    seeds = np.array([rng.bit_generator.random_raw() for rng in rngs], dtype=np.uint64)
+    return _reports(rule, counts, partial(_on_rows, design, batches, responses, seeds))
+
+
+def _reports(rule: Rule, counts: Array, run_to: Callable[[Rule, Array], Array]) -> Array:
+    """Turn `run_to`, which gives the reported slot at some stops, into the reports at `counts`."""
+    parts = []
+    for run, own in progress.track_shares(rule.runs(counts)):
+        starts, divisors = run.windows(counts[own])
+        if not starts.any() and (divisors == 1).all():
+            parts.append(run_to(run, counts[own]))
+            continue
+        stops, places = np.unique([starts, counts[own]], return_inverse=True)
+        totals, (before, after) = run_to(run, stops), places.reshape(2, -1)
+        parts.append((totals.take(after, axis=1) - totals.take(before, axis=1)) / divisors[:, None])
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+
+
+def _on_rows(
+    design: Design, batches: Batches, responses: Array, seeds: np.ndarray, rule: Rule, stops: Array
+) -> Array:
+    from sgsim.sampling.kernel import Rows, advance
+
+    spectrum, count, total = design.spectrum, len(seeds), int(stops[-1])
+    s, A = spectrum.eigenvalues, spectrum.rows
+    n, rank = A.shape
+    # Carrying the fitted values Xβ costs n a row where β costs 2r, but it needs XXᵀ, and
+    # recovering β from them loses digits on an ill-conditioned design.
+    carry_fit = bool(
+        n < 1.5 * rank and s[0] < 1e8 * s[-1] and count * total * batches.size > n * n / 8
+    )
+    saved = np.zeros((count, len(stops), n if carry_fit else rank))
+    steps_a_call = _steps_a_call(rule, batches, saved.shape[-1])
+    longest = total if rule.is_constant else min(total, _STEPS_A_READING)
+    cumulative = weights = np.empty(0)
+    if batches.probabilities is not None and batches.weights is not None:
+        cumulative, weights = np.cumsum(batches.probabilities), batches.weights
+        cumulative /= cumulative[-1]
+
+    def run(block: slice) -> Iterator[float]:
+        y = np.array(responses[block], dtype=float, order="C")
+        runs = _fresh_runs(rule, y, seeds[block], stops, saved[block], batches.distinct_steps)
+        for stretch in _stretches(rule, total, min(longest, steps_a_call)):
+            advance(source, stretch, runs)
+            yield stretch.stop / total
+
+    # After a product BLAS's threads spin for a while, on the cores that the kernel needs.
+    with one_blas_thread(max(n * carry_fit, count * len(stops)) * spectrum.V.size < 1e9):
+        rows = checks.frozen(A @ A.T) if carry_fit else A
+        source = Rows(
+            rows, carry_fit, batches.size, batches.distinct_steps, cumulative, weights, False
+        )
+        share_runs(run, count, max(steps_a_call // max(longest, n), 1))
+        flat = saved.reshape(-1, saved.shape[-1])
+        paths = (spectrum.least_squares(flat) if carry_fit else flat) @ spectrum.V.T
+    paths[~np.isfinite(flat).all(axis=1)] = np.inf
+    return paths.reshape(count, len(stops), -1)
+
+
+def _steps_a_call(rule: Rule, batches: Batches, width: int) -> int:
+    return max(int(_WORK_PER_CALL / ((batches.size + rule.first.slots - 1) * (width + 16))), 1)
+
+
+def _fresh_runs(
+    rule: Rule, responses: Array, seeds: np.ndarray, stops: Array, saved: Array, distinct_steps: int
+) -> "Runs":
+    from sgsim.sampling.kernel import Runs
+
+    count, n = responses.shape
+    return Runs(
+        responses=responses,
+        states=np.zeros((count, rule.first.slots, saved.shape[-1])),
+        seeds=seeds.copy(),
+        orders=np.tile(np.arange(n if distinct_steps else 0), (count, 1)),
+        reported=rule.reported,
+        stops=stops.astype(np.int64),
+        saved=saved,
+    )
+
+
+def _stretches(rule: Rule, total: int, length: int) -> "Iterator[Stretch]":
+    from sgsim.sampling.kernel import Stretch
+
+    for start in range(0, total, max(length, 1)):
+        stop = min(start + length, total)
+        steps = rule.between(start, stop)
+        yield Stretch(start, stop, steps.change, steps.push, steps.point, steps.is_plain)
