@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
-from sgsim import Design, Study, analysis, plot
+from sgsim import Design, Study, UnstableStepWarning, analysis, plot
+from sgsim.estimators import SGD
 
 REDUCTIONS = {
     "mean": lambda r: r.mean("design"),
@@ -48,6 +49,20 @@ def test_a_mean_over_designs_is_compared_with_the_best_of_ridges_mean_curve(resu
         np.testing.assert_allclose(best[ratio], least / least.sel(estimator="λ"))
     curve = plot.ratio(mean, ax=Figure().add_subplot()).get_lines()[1].get_ydata()
     np.testing.assert_allclose(curve, mean.risk[0, 1, 0] / mean.risk[0, 0, 0])
+
+
+def test_a_mean_with_a_diverging_draw_leaves_the_others_readable(tall, wide):
+    with pytest.warns(UnstableStepWarning):
+        results = Study({1: tall, 2: wide}, ["ridge", SGD(step_size=0.5)]).run()
+    assert plot.risk(results.mean("design"), ax=Figure().add_subplot()).get_ylim()[1] < 1e3
+
+
+def test_a_heat_map_marks_a_best_that_has_no_error_bar(results):
+    sgd = results.sel(estimator="sgd").copy(deep=True)
+    sgd["risk_stderr"][1, 0] = np.inf
+    ax = plot.sweep(sgd, ax=Figure().add_subplot())
+    assert np.argwhere(ax.images[0].get_array().mask.T).tolist() == [[1, 0]]
+    assert ax.collections[0].get_label() == "no estimate"
 
 
 def test_a_heat_map_needs_only_the_risk(results):

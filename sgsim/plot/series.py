@@ -13,6 +13,7 @@ from sgsim.checks import Array
 from sgsim.study.dataset import GRID_NAMES
 
 MOST_CURVES = 24
+_BLOW_UP = 1e6
 _OWN_DIMENSIONS = ("estimator", "metric", "run", "feature", *GRID_NAMES)
 
 
@@ -119,8 +120,16 @@ def split(results: xr.Dataset, name: str) -> list[Series]:
             status = str(data["status"].values) if "status" in data else ""
             suffix = f" ({status})" if status in ("unstable", "failed") else ""
             title = ", ".join(filter(None, [str(label), *describe(own, setting)])) or name
-            found.append(Series(title + suffix, data, status == "unstable"))
+            found.append(Series(title + suffix, data, status == "unstable" or _blows_up(data)))
     return found
+
+
+def _blows_up(data: xr.Dataset) -> bool:
+    """Return whether an error leaves the others far behind, in results that lost their status."""
+    errors = [data[name] for name in ("risk", "train_error") if name in data]
+    return "status" not in data and any(
+        (error > _BLOW_UP * error.isel({along(data): 0})).any() for error in errors
+    )
 
 
 def _is_constant(values: xr.DataArray, dimension: str) -> bool:
