@@ -9,27 +9,27 @@ from sgsim import analysis
 from sgsim.cli.terminal import say, show_table
 from sgsim.plot.series import describe, further_dimensions, settings
 
-# The summary's variables for a table's value, error, ratio, time, steps, flag and remark.
+# The summary's variables for a table's value, error, ratio, time, steps, epochs, flag and remark.
 _HOLDOUT = (
     "best_test_error", "best_test_error_stderr", "test_ratio_to_ridge",
-    "holdout_time", "holdout_steps", "holdout_at_grid_end", "holdout_remark",
+    "holdout_time", "holdout_steps", "holdout_epochs", "holdout_at_grid_end", "holdout_remark",
 )  # fmt: skip
 _RISK = (
     "best_risk", "best_risk_stderr", "ratio_to_ridge",
-    "best_time", "best_steps", "at_grid_end", "remark",
+    "best_time", "best_steps", "best_epochs", "at_grid_end", "remark",
 )  # fmt: skip
 _MOST_MESSAGES = 5
 
 
 def show_summary(results: xr.Dataset) -> None:
     """Print each estimator's best point: first by test error, if there is one, then by risk."""
-    summary = analysis.summary(results)
+    summary, by_epochs = analysis.summary(results), "epochs" in results.dims
     if "best_test_error" in summary:
         title = "Least test error (minimised on the held-out rows, so it is optimistic)"
-        _show(summary, title, "test error", _HOLDOUT)
+        _show(summary, title, "test error", _HOLDOUT, by_epochs)
     for metric in summary["metric"].values:
         title = f"{summary['best_risk'].attrs['long_name'].capitalize()}, metric {metric}"
-        _show(summary.sel(metric=metric), title, "risk", _RISK)
+        _show(summary.sel(metric=metric), title, "risk", _RISK, by_epochs)
     if any(summary[flag].any() for flag in map(str, summary) if flag.endswith("at_grid_end")):
         note = "\n* The best lies at an end of the curve."
         on_grid = summary["ratio_to_ridge"].notnull().any() and "ridge_best_risk" not in results
@@ -37,7 +37,9 @@ def show_summary(results: xr.Dataset) -> None:
     _show_messages(results)
 
 
-def _show(summary: xr.Dataset, title: str, what: str, names: tuple[str, ...]) -> None:
+def _show(
+    summary: xr.Dataset, title: str, what: str, names: tuple[str, ...], by_epochs: bool
+) -> None:
     further = further_dimensions(summary["status"])
     columns = [summary[name].transpose(*further, "estimator").values for name in (*names, "status")]
     rows, remarks = [], []
@@ -45,7 +47,9 @@ def _show(summary: xr.Dataset, title: str, what: str, names: tuple[str, ...]) ->
         where = [", ".join(describe(summary, setting))] if further else []
         for position, label in enumerate(summary["estimator"].values):
             place = (*setting.values(), position)
-            value, error, ratio, time, steps, at_end, remark, status = (c[place] for c in columns)
+            value, error, ratio, time, steps, epochs, at_end, remark, status = (
+                column[place] for column in columns
+            )
             remarks.append(str(remark))
             rows.append(
                 [
@@ -55,9 +59,12 @@ def _show(summary: xr.Dataset, title: str, what: str, names: tuple[str, ...]) ->
                     number(ratio, ".4f" if ratio < 1e6 else ".3g"),
                     number(time, ".4g") + ("*" if at_end else " "),
                     number(steps, ",.0f" if steps < 1e12 else ".3g"),
+                    *([number(epochs, ".4g")] if by_epochs else []),
                 ]
             )
     header = [*(["setting"] if further else []), "estimator", what, "÷ ridge", "time ", "steps"]
+    if by_epochs:
+        header.append("epochs")
     distinct = list(dict.fromkeys(filter(None, remarks)))
     marks = {remark: f"[{index}]" for index, remark in enumerate(distinct, start=1)}
     if marks:

@@ -105,10 +105,10 @@ def paths(
 
 
 def _runs(series: Series) -> Array:
-    """Return the paths with shape (run, time, feature), also if a dimension was selected away."""
+    """Return the paths with shape (run, point, feature), also if a dimension was selected away."""
     path = series.data["path"]
     path = path.expand_dims([name for name in ("run", "feature") if name not in path.dims])
-    return np.asarray(path.transpose("run", "time", "feature").values)
+    return np.asarray(path.transpose("run", series.grid, "feature").values)
 
 
 def _present(results: xr.Dataset, parts: dict[str, Any]) -> dict[str, Any]:

@@ -16,19 +16,38 @@ from sgsim.study.curves import Curves
 from sgsim.study.reference import ridges_best
 from sgsim.study.verdict import caveats, instability
 
+# Over so many, rounding to whole steps does not show in the steps of one epoch.
+_MANY_EPOCHS = 1e15
+
 
 @attrs.frozen(eq=False)
 class Request:
     """What a study asks of each of its cells.
 
-    `is_default` says that the user did not choose the times. Then what would take too many steps
-    is left out, and ridge's best is also sought off the grid.
+    `points` is the grid, in the `unit` time, steps or epochs. `is_default` says that the user did
+    not choose it, so that what would take too many steps is left out.
     """
 
-    times: Array
+    points: Array
     metrics: tuple[str, ...]
     paths: int
+    unit: str = "time"
     is_default: bool = False
+
+    @property
+    def gives_times(self) -> bool:
+        """Whether the user chose times, to which ridge's best is then confined."""
+        return self.unit == "time" and not self.is_default
+
+    def counts(self, estimator: Estimator) -> Array:
+        """Return the steps that a bound estimator takes to each point, given in steps or epochs."""
+        return self.points if self.unit == "steps" else estimator.steps_in(self.points)
+
+    def curves(self, estimator: Estimator) -> Curves:
+        """Return a bound estimator's curves on the grid."""
+        if self.unit == "time":
+            return Curves(estimator, self.points, may_stop=self.is_default)
+        return Curves(*estimator.counted(self.counts(estimator)), may_stop=False)
 
 
 @attrs.frozen(eq=False)
@@ -58,9 +77,9 @@ class Cell:
     def check_sampling(self, request: Request) -> None:
         """Raise ValueError if the runs that `request` needs would not end in good time."""
         if self.sampled:
-            bound = self.estimator.on(self.design)
-            if len(reached := Curves(bound, request.times, request.is_default).reached("path")):
-                bound.check_sampling(reached, request.paths or bound.runs)
+            curves = request.curves(self.estimator.on(self.design))
+            if len(reached := curves.reached("path")):
+                curves.estimator.check_sampling(reached, request.paths or self.estimator.runs)
 
     @property
     def cost(self) -> float:
@@ -105,10 +124,13 @@ def compute(cell: Cell, request: Request) -> Outcome:
     try:
         estimator = cell.estimator.on(cell.design)
         values = _values(estimator, request, cell.sampled)
-        if estimator.name == "ridge" and request.is_default and not cell.sampled:
+        if estimator.name == "ridge" and not request.gives_times and not cell.sampled:
             values |= ridges_best(estimator, request.metrics, values)
-        unstable = instability(estimator, request.times, request.metrics, values)
-        message = ". ".join(filter(None, [unstable, *caveats(request.times, values)]))
+        times = values.get("time", request.points)
+        unstable = instability(estimator, times, request.metrics, values)
+        message = ". ".join(
+            filter(None, [unstable, *caveats(request.points, request.unit, values)])
+        )
         return Outcome(values, "unstable" if unstable else "ok", message)
     except Exception as error:
         return failure(error)
@@ -123,7 +145,7 @@ def failure(error: Exception) -> Outcome:
 
 
 def _values(estimator: Estimator, request: Request, sampled: bool) -> dict[str, Array]:
-    times, curves = request.times, Curves(estimator, request.times, request.is_default)
+    curves = request.curves(estimator)
     # The shares of the work, counted in runs: risks take about three times as many as errors.
     simulated = sampled and not estimator.is_exact
     marks = np.cumsum([0, 3, 1, request.paths / (estimator.runs if simulated else 1)])
@@ -132,9 +154,20 @@ def _values(estimator: Estimator, request: Request, sampled: bool) -> dict[str, 
         values = curves.risks(request.metrics, simulated)
     with progress.share(*marks[1:3]):
         values |= curves.errors()
-    for name, counts in (("steps", estimator.steps(times)), ("epochs", estimator.epochs(times))):
-        values[name] = np.broadcast_to(np.asarray(counts, dtype=float), times.shape)
+    values |= curves.counts()
+    if request.unit != "time":
+        values |= _clock(estimator, request, values)
     if request.paths:
         with progress.share(*marks[2:]):
             values["path"] = curves.paths(request.paths)
     return values
+
+
+def _clock(estimator: Estimator, request: Request, values: dict[str, Array]) -> dict[str, Array]:
+    """Return the time, and the steps or epochs that stand in for those which are not counted."""
+    counts = request.counts(estimator)
+    epochs = counts * _MANY_EPOCHS / estimator.steps_in(np.array([_MANY_EPOCHS]))
+    return {"time": estimator.time_after(counts)} | {
+        name: np.where(np.isnan(values[name]), stand_in, values[name])
+        for name, stand_in in (("steps", counts), ("epochs", epochs))
+    }

@@ -44,6 +44,14 @@ class Curves:
                 values[f"{name}_stderr"] = stderr
         return values
 
+    def counts(self) -> dict[str, Array]:
+        """Return the steps and the epochs, which are NaN if the estimator does not count them."""
+        methods = {"steps": self.estimator.steps, "epochs": self.estimator.epochs}
+        return {
+            name: np.broadcast_to(np.asarray(method(self.times), dtype=float), self.times.shape)
+            for name, method in methods.items()
+        }
+
     def paths(self, runs: int) -> Array:
         return self._padded(self.estimator.sample(self.reached("path"), runs), axis=1)
 

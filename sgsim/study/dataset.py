@@ -34,6 +34,7 @@ _VARIABLES = {
     "algorithmic_variance": (_BY_METRIC, "algorithmic variance"),
     "train_error": (_BY_TIME, "expected mean squared error on the training rows"),
     "test_error": (_BY_TIME, "expected mean squared error on the held-out rows"),
+    "time": (_BY_TIME, GRID_NAMES["time"]),
     "steps": (_BY_TIME, GRID_NAMES["steps"]),
     "epochs": (_BY_TIME, GRID_NAMES["epochs"]),
     "path": (("run", "time", "feature"), "coefficient"),
@@ -54,13 +55,13 @@ _TEXTS = {
 }
 RESERVED_NAMES = (
     *_VARIABLES, *_TEXTS, "design", "n", "p", "description",
-    "estimator", "metric", "time", "run", "feature",
+    "estimator", "metric", "run", "feature",
 )  # fmt: skip
 
 
 def size(places: int, times: int, metrics: int, coefficients: int) -> int:
     """Return about how many numbers the results hold, with `coefficients` kept at each time."""
-    return places * times * (5 * metrics + 4 + coefficients)
+    return places * times * (5 * metrics + 5 + coefficients)
 
 
 def assemble(
@@ -73,14 +74,15 @@ def assemble(
     outer = ("design",) * layout.several + tuple(a.dimension for a in layout.axes) + ("estimator",)
     index = layout.index if layout.several else layout.index[0]
     coordinates = _coordinates(layout, request)
-    present = {*RISKS, "risk_stderr", "train_error", "steps", "epochs"}
+    present = {*RISKS, "risk_stderr", "train_error", *GRID_NAMES}
     present |= {name for outcome in outcomes for name in outcome.values}
     present |= {"path"} if request.paths else set()
     present |= {"test_error"} if any(design.y_test is not None for design in designs) else set()
     model_based = "model-based " if any(design.fitted for design in designs) else ""
     variables: dict[str, Any] = {}
-    for name, (inner, long_name) in _VARIABLES.items():
-        if name in present:
+    for name, (dimensions, long_name) in _VARIABLES.items():
+        if name in present and name != request.unit:
+            inner = tuple(request.unit if one == "time" else one for one in dimensions)
             values = np.empty(index.shape + tuple(len(coordinates[d][1]) for d in inner))
             for place, cell in np.ndenumerate(index):
                 values[place] = outcomes[int(cell)].get(name)
@@ -114,7 +116,7 @@ def _coordinates(layout: Layout, request: Request) -> dict[str, Any]:
         named |= {key: (*value, key.replace("_", " ")) for key, value in axis.coordinates.items()}
     named["estimator"] = ("estimator", list(layout.estimators), "estimator")
     named["metric"] = ("metric", list(request.metrics), "metric of the risk")
-    named["time"] = ("time", request.times.copy(), TIME_NAME)
+    named[request.unit] = (request.unit, request.points.copy(), GRID_NAMES[request.unit])
     if request.paths:
         features = designs[0].features
         if any(design.features != features for design in designs):

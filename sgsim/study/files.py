@@ -30,8 +30,9 @@ def read_study(path: str | os.PathLike[str]) -> Study:
             raise ValueError(f"not valid TOML: {error}") from None
         _check_keys(table, _arguments(Study), required=("design", "estimators"))
         table["estimators"] = _estimators(table["estimators"])
-        if isinstance(table.get("times"), dict):
-            table["times"] = _times(table["times"])
+        for key in ("times", "steps", "epochs"):
+            if isinstance(table.get(key), dict):
+                table[key] = _log_spaced(key, table[key])
         if isinstance(table.get("sweep"), dict):
             table["sweep"] = {_sweep_key(key): values for key, values in table["sweep"].items()}
         table["design"] = _designs(table["design"], file.parent)
@@ -64,13 +65,14 @@ def _check_keys(table: Any, valid: Iterable[str], required: Iterable[str] = ()) 
             raise ValueError(f"the key {key!r} is missing")
 
 
-def _times(table: dict[str, Any]) -> checks.Array:
-    with _within("times"):
+def _log_spaced(name: str, table: dict[str, Any]) -> checks.Array:
+    with _within(name):
         _check_keys(table, ("start", "stop", "count"), required=("start", "stop"))
         start, stop = (checks.positive(key, table[key]) for key in ("start", "stop"))
         if (count := checks.integer("count", table.get("count", 200))) > _MOST_TIMES:
             raise ValueError(f"count={count} is past the limit of {_MOST_TIMES:,}")
-        return np.geomspace(start, stop, count)
+        points = np.geomspace(start, stop, count)
+        return np.rint(points) if name == "steps" else points
 
 
 def _sweep_key(key: str) -> str | tuple[str, ...]:

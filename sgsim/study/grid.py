@@ -1,4 +1,4 @@
-"""A study's time grid."""
+"""A study's grid of times, steps or epochs."""
 
 from collections.abc import Iterable
 
@@ -13,12 +13,24 @@ POINTS = 200
 _MOST_STRETCH = 1e10
 
 
-def given_times(times: ArrayLike) -> Array:
-    """Return the distinct times, ascending."""
-    checked = checks.times("times", times)
-    if checked.ndim > 1 or not checked.size:
-        raise ValueError(f"times must be a list of at least one time, not of shape {checked.shape}")
-    return np.unique(checked)
+def given_grid(**grids: ArrayLike | None) -> tuple[str, Array | None]:
+    """Return the unit and the distinct points of `times`, `steps` or `epochs`, if one is given."""
+    given = {name: values for name, values in grids.items() if values is not None}
+    if len(given) > 1:
+        raise ValueError(f"Give one of times, steps and epochs, not {' and '.join(given)} together")
+    if not given:
+        return "time", None
+    name, values = given.popitem()
+    return "time" if name == "times" else name, given_times(values, name)
+
+
+def given_times(times: ArrayLike, name: str = "times") -> Array:
+    """Return the distinct times, or the steps or epochs that stand for them, ascending."""
+    points = checks.steps(name, times) if name == "steps" else checks.times(name, times)
+    if points.ndim > 1 or not points.size:
+        one = "time" if name == "times" else "count"
+        raise ValueError(f"{name} must be a list of at least one {one}, not shape {points.shape}")
+    return np.unique(points)
 
 
 def default_times(designs: Iterable[Design]) -> Array:

@@ -19,7 +19,7 @@ from sgsim.study.arguments import Estimators, check_designs, check_estimators, c
 from sgsim.study.cache import Cache
 from sgsim.study.cells import Cell, Outcome, Request
 from sgsim.study.dataset import RESERVED_NAMES, assemble, size
-from sgsim.study.grid import POINTS, default_times, given_times
+from sgsim.study.grid import POINTS, default_times, given_grid
 from sgsim.study.layout import lay_out
 from sgsim.study.running import run_cells
 from sgsim.study.sweep import Sweep, check_sweep
@@ -46,6 +46,9 @@ class Study:
     times : sequence of float, optional
         By default 200 log-spaced points from 0.01/L to 100/μ, or further if ridge is best outside
         that. There, what must be sampled stops after 100,000 steps, and is NaN from then on.
+    steps, epochs : sequence of float, optional
+        Either may stand in place of `times`, and then replaces the dimension `time`. Each cell
+        turns epochs into steps by its own batch size. Ridge takes the steps of default SGD.
     metrics : sequence of str, optional
         By default all that every design supports.
     sweep : dict, optional
@@ -61,6 +64,8 @@ class Study:
         estimators: Estimators,
         *,
         times: ArrayLike | None = None,
+        steps: ArrayLike | None = None,
+        epochs: ArrayLike | None = None,
         metrics: Iterable[str] | None = None,
         sweep: Sweep | None = None,
         paths: int = 0,
@@ -74,7 +79,7 @@ class Study:
         )
         if len(widths := {design.p for design in designs.values()}) > 1 and paths:
             raise ValueError(f"paths needs equal p across designs, but p is {sorted(widths)}")
-        grid = None if times is None else given_times(times)
+        unit, grid = given_grid(times=times, steps=steps, epochs=epochs)
         places = len(designs) * len(labelled) * math.prod(len(axis.points) for axis in axes)
         if places > MOST_CELLS:
             raise checks.LimitError(
@@ -89,7 +94,7 @@ class Study:
         self._layout, self._cells = lay_out(designs, several, axes, labelled, paths)
         is_default = grid is None
         grid = default_times(designs.values()) if grid is None else grid
-        self._request = Request(checks.frozen(grid), names, paths, is_default)
+        self._request = Request(checks.frozen(grid), names, paths, unit, is_default)
         for cell in self._cells:
             cell.check_sampling(self._request)
         self._finished: dict[Cell, Outcome] = {}
@@ -101,8 +106,8 @@ class Study:
 
     @property
     def times(self) -> Array:
-        """The time grid, ascending."""
-        return self._request.times
+        """The grid, ascending: of times, or else of the steps or epochs that were given."""
+        return self._request.points
 
     @cached_property
     def fingerprint(self) -> str:
@@ -112,11 +117,9 @@ class Study:
             (cell.design.fingerprint, cell.label, cell.estimator.name, cell.estimator.parameters)
             for cell in self._cells
         ]
-        # The default grid comes from the SVD, whose last digits depend on the machine.
-        times = [f"{time:.6g}" for time in request.times]
-        return digest(
-            cells, layout.index, times, request.metrics, request.paths, request.is_default
-        )
+        # The default grid comes from the designs' SVD, whose last digits depend on the machine.
+        grid = None if request.is_default else (request.unit, request.points)
+        return digest(cells, layout.index, grid, request.metrics, request.paths)
 
     def run(
         self,

@@ -24,16 +24,16 @@ def instability(
     return next(filter(None, verdicts), "")
 
 
-def caveats(times: Array, values: dict[str, Array]) -> Iterator[str]:
+def caveats(points: Array, unit: str, values: dict[str, Array]) -> Iterator[str]:
     """Say where values are missing, and where they are no estimates."""
-    stopped, unsupported = [], np.zeros(len(times), dtype=bool)
+    stopped, unsupported = [], np.zeros(len(points), dtype=bool)
     for name in (*RISKS, *ERRORS):
         if name in values and (missing := _at_any(np.isnan(values[name]))).any():
-            stopped.append((times[missing][0], name))
+            stopped.append((points[missing][0], name))
         if f"{name}_stderr" in values:
             unsupported |= _at_any(np.isinf(values[f"{name}_stderr"]) & np.isfinite(values[name]))
     if "path" in values and (missing := np.isnan(values["path"][0, :, 0])).any():
-        stopped.append((times[missing][0], "path"))
+        stopped.append((points[missing][0], "path"))
     if stopped:
         names = ", ".join(name for _, name in stopped)
         yield (
@@ -41,13 +41,14 @@ def caveats(times: Array, values: dict[str, Array]) -> Iterator[str]:
             f"are NaN: {names}. Give times to go further"
         )
     if unsupported.any():
+        start = f"{'t' if unit == 'time' else unit}={points[unsupported][0]:.3g}"
         yield (
-            f"At {unsupported.sum()} of {len(times)} times, from t={times[unsupported][0]:.3g}, a "
-            "few runs carry the mean (a heavy tail), so it is no estimate and its standard error "
-            "is inf. Take a smaller step or a larger batch, or more runs if they are few"
+            f"At {unsupported.sum()} of {len(points)} points, from {start}, a few runs carry the "
+            "mean (a heavy tail), so it is no estimate and its standard error is inf. Take a "
+            "smaller step or a larger batch, or more runs if they are few"
         )
 
 
 def _at_any(holds: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Return the times at which something holds in any metric."""
+    """Return the points at which something holds in any metric."""
     return np.asarray(np.atleast_2d(holds).any(axis=0))
