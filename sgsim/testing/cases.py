@@ -5,15 +5,21 @@ import numpy as np
 
 from sgsim import checks
 from sgsim.checks import Array
-from sgsim.families import Estimator
+from sgsim.families import Estimator, IterativeEstimator
 from sgsim.problem import Design, Prior
 from sgsim.streams import stream
 from sgsim.testing.faults import Fault, blaming
 
 KINDS = ("tall", "wide", "rank-deficient")
+CLOSED_FORMS = (
+    "exact_bias",
+    "exact_noise_variance",
+    "exact_algorithmic_variance",
+    "exact_conditional_variance",
+)
 # In steps. One lies between two steps, where a filter and a loop must round alike.
 _TIMES = np.array([0, 1, 2.7, 8, 24])
-_FEWEST_ROWS, _TEST_ROWS, _MOST_STEPS = 48, 16, 500
+_FEWEST_ROWS, _TEST_ROWS, MOST_STEPS = 48, 16, 500
 
 
 @attrs.frozen(eq=False)
@@ -50,16 +56,38 @@ def draw_design(estimator: Estimator, kind: str, safe_step: float = 0.5) -> Desi
     )
 
 
+def with_weights_for(estimator: Estimator, design: Design) -> Estimator:
+    """Repeat or cut row probabilities that were written for another design, to fit this one."""
+    if isinstance(estimator, IterativeEstimator) and isinstance(estimator.probabilities, tuple):
+        positive = [weight for weight in estimator.probabilities if weight > 0]
+        return attrs.evolve(estimator, probabilities=tuple(np.resize(positive, design.n)))
+    return estimator
+
+
 def suited_case(estimator: Estimator) -> Case:
     """Return a case of a few dozen steps, for an estimator that is bound to its design."""
     times = [0.0]
     with blaming("`steps` or `is_stable`", "They must work for any design and any finite times."):
         # The runs of an unstable method soon have tails too heavy for standard errors.
-        for time in pace(estimator) * _TIMES[1 : None if estimator.is_stable else 3]:
-            if len(times) > 1 and estimator.sampling_steps(np.array([time]))[0] > _MOST_STEPS:
+        counts = _TIMES[: None if estimator.is_stable else 3]
+        if isinstance(estimator, IterativeEstimator):
+            return Case(estimator, times_after(estimator, counts))
+        for time in pace(estimator) * counts[1:]:
+            if len(times) > 1 and estimator.sampling_steps(np.array([time]))[0] > MOST_STEPS:
                 break
             times.append(time)
     return Case(estimator, checks.frozen(np.array(times)))
+
+
+def times_after(estimator: IterativeEstimator, counts: Array) -> Array:
+    """Return the distinct times after `counts` of steps, which need not be whole."""
+    whole = np.arange(counts[-1] + 1)
+    times = np.interp(counts, whole, estimator.time_after(whole))
+    # Under a quick decay the clock soon stands still, and its last time means a run without end.
+    times = np.unique(times[estimator.steps(times) <= MOST_STEPS])
+    if len(times) == 1:  # as when the first factors are 0
+        times = np.append(times, pace(estimator) / 4)
+    return checks.frozen(times)
 
 
 def pace(estimator: Estimator) -> float:
@@ -67,6 +95,8 @@ def pace(estimator: Estimator) -> float:
 
     A step may have any name, or none, so this looks for the time at which the path first jumps.
     """
+    if isinstance(estimator, IterativeEstimator):
+        return estimator.gain * estimator.step
     with blaming("`step`", "It must return the step size in use, or None."):
         nominal = float(estimator.step or estimator.design.safe_step)
     times = nominal * 2.0 ** np.arange(-18, 11)
@@ -105,9 +135,16 @@ def is_own(estimator: Estimator, method: str) -> bool:
     return not owner.__module__.startswith("sgsim.families.")
 
 
+def has_own_runs(estimator: Estimator) -> bool:
+    """Return whether the author wrote the runs, and did not leave them to a filter or an update."""
+    return is_own(estimator, "trajectory") or is_own(estimator, "trajectories")
+
+
 def defining_method(estimator: Estimator) -> str:
     """Name the method that the author wrote to make the path."""
-    return "`trajectory`" if is_own(estimator, "trajectory") else "`filter`"
+    if is_own(estimator, "trajectory"):
+        return "`trajectory`"
+    return "`update`" if isinstance(estimator, IterativeEstimator) else "`filter`"
 
 
 def show(times: Array) -> str:

@@ -4,13 +4,14 @@ import inspect
 
 import attrs
 
-from sgsim.families import Estimator
+from sgsim.families import Estimator, IterativeEstimator
 from sgsim.testing.faults import Fault, blaming
 
 _DECORATE = (
     "Put @attrs.frozen(kw_only=True) above the class, declare each parameter as in "
     "`order: int = 2`, and write no __init__."
 )
+_SETTINGS = ("name", "stochastic", "slots", "batched")
 _FIELD = type(attrs.field())
 
 
@@ -22,6 +23,12 @@ def check_class(cls: type[Estimator]) -> None:
     if inspect.isabstract(cls):
         missing = " and ".join(f"`{name}`" for name in sorted(cls.__abstractmethods__))
         raise Fault(f"it lacks {missing}, which its base class needs. Write that.")
+    for field in attrs.fields(cls):
+        if field.name == "batched" and issubclass(cls, IterativeEstimator):
+            raise Fault(
+                f"its annotation makes `{field.name}` a parameter, but it describes the class. "
+                f"Write `{field.name} = {field.default!r}`, with no annotation."
+            )
     if not hasattr(cls, "name"):
         raise Fault('it has no name. Add a class attribute such as name = "mine".')
 
@@ -31,7 +38,7 @@ def _check_undecorated(cls: type[Estimator]) -> None:
     lost = [
         name
         for name, annotation in inspect.get_annotations(cls).items()
-        if "ClassVar" not in str(annotation) and name not in ("name", "stochastic")
+        if "ClassVar" not in str(annotation) and name not in _SETTINGS
     ]
     lost += [name for name, value in vars(cls).items() if isinstance(value, _FIELD)]
     if lost:

@@ -6,17 +6,27 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from sgsim.families import Estimator
+from sgsim.families import Estimator, IterativeEstimator
 from sgsim.problem import Design
 from sgsim.registry import get_estimator
 from sgsim.testing import classes, runs
-from sgsim.testing.cases import KINDS, Case, draw_design, pace, suited_case
+from sgsim.testing.cases import (
+    KINDS,
+    Case,
+    draw_design,
+    is_own,
+    pace,
+    suited_case,
+    with_weights_for,
+)
 from sgsim.testing.faults import Fault, blaming
 from sgsim.testing.formulas import check_formulas
 from sgsim.testing.grids import check_grids
+from sgsim.testing.updates import check_update
 
 # Each may rely on those before it.
 _CHECKS = (
+    check_update,
     runs.check_path,
     runs.check_randomness,
     runs.check_batch,
@@ -32,9 +42,9 @@ def check_estimator(estimator: Estimator | type[Estimator] | str) -> None:
 
     On a tall, a wide and a rank-deficient design it checks shapes, the zero start, reproducibility,
     that inputs stay unchanged, pickling, that no value depends on the other times asked for, and
-    that a filter and any closed form agree with simulation of `trajectory`. A design that
-    `check_design` refuses is left out. All randomness is seeded, so the verdict is the same every
-    time.
+    that a filter and any closed form agree with simulation of `trajectory`. An `update` is run
+    in a plain loop, and must give the mean that is derived from it. A design that `check_design`
+    refuses is left out. All randomness is seeded, so the verdict is the same every time.
 
     Parameters
     ----------
@@ -77,6 +87,16 @@ def check_estimator(estimator: Estimator | type[Estimator] | str) -> None:
 
 def _case(estimator: Estimator, kind: str, design: Design) -> Case | ValueError:
     """Rescale the design until a fixed step is about the safe one; or return the refusal."""
+    estimator = with_weights_for(estimator, design)
+    if isinstance(estimator, IterativeEstimator) and not is_own(estimator, "check_design"):
+        # The design suits its parameters, so what is refused can only be the update.
+        with blaming("reading `update`", "Its state is a tuple of `slots` arrays."):
+            try:
+                estimator.on(design)
+            except ValueError as refusal:
+                if not str(refusal).startswith(estimator.name):  # the author's own code raised it
+                    raise
+                raise Fault(str(refusal).removeprefix(f"{estimator.name}: ")) from refusal
     with blaming("`on`", "To refuse a design, `check_design` raises ValueError."):
         try:
             safe_step = pace(estimator.on(design))

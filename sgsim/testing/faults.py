@@ -24,6 +24,7 @@ def blaming(what: str, remedy: str) -> Iterator[None]:
             frame
             for frame in traceback.extract_tb(error.__traceback__)
             if not Path(frame.filename).is_relative_to(_PACKAGE)
+            and not frame.filename.startswith("<attrs")
         ]
         place = f" ({Path(frames[0].filename).name}, line {frames[0].lineno})" if frames else ""
         if "read-only" in str(error):

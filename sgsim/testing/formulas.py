@@ -6,12 +6,12 @@ import attrs
 import numpy as np
 
 from sgsim.checks import Array
-from sgsim.families import Estimator
+from sgsim.families import Estimator, IterativeEstimator
 from sgsim.families.evaluation import RISKS
 from sgsim.families.monte_carlo import Simulation, Tally
 from sgsim.problem import Metric
 from sgsim.streams import stream
-from sgsim.testing.cases import Case, is_own
+from sgsim.testing.cases import Case, has_own_runs, is_own
 from sgsim.testing.faults import Fault, blaming
 
 # Each round is simulated afresh, and only if the one before left a doubt.
@@ -88,20 +88,30 @@ def check_formulas(case: Case) -> None:
 def _on_one_response(case: Case, runs: int) -> Iterator[_Comparison]:
     """Compare the filter and the conditional variance with runs on `design.y`."""
     estimator, design, method = case.estimator, case.design, "exact_conditional_variance"
-    if not (estimator.has_filter or is_own(estimator, method)):
+    # An update's filter has been compared with a plain loop, which needs no error bar.
+    is_derived = isinstance(estimator, IterativeEstimator) and not has_own_runs(estimator)
+    has_open_filter = estimator.has_filter and not is_derived
+    if not (has_open_filter or _is_open(estimator, method)):
         return
     count = runs if estimator.stochastic else 2
     paths = attrs.evolve(estimator, seed=runs).on(design).sample(case.times, count)
-    if estimator.has_filter:
+    if has_open_filter:
         gains = estimator.filter_table(design.spectrum.eigenvalues, case.times)
         yield _filter(case, gains, paths)
-    if is_own(estimator, method):
+    if _is_open(estimator, method):
         gaps = paths - paths.mean(axis=0)
         for name, metric in (("train", design.metric("in_sample")), ("test", design.test_metric())):
             if (claimed := estimator.exact_conditional_variance(case.times, metric)) is not None:
                 squares = np.sum(metric.apply(gaps) * gaps, axis=-1) * count / (count - 1)
                 slack = _slack(claimed, metric)
                 yield _Comparison(method, f"{name} error", claimed, *_mean(squares), slack)
+
+
+def _is_open(estimator: Estimator, method: str) -> bool:
+    """Return whether a formula is the author's, or is an update's but meets the author's runs."""
+    if isinstance(estimator, IterativeEstimator) and has_own_runs(estimator):
+        return method.startswith("exact_") or is_own(estimator, method)
+    return is_own(estimator, method)
 
 
 def _filter(case: Case, gains: Array, paths: Array) -> _Comparison:
@@ -137,7 +147,7 @@ def _over_responses(case: Case, runs: int) -> Iterator[_Comparison]:
     estimator = attrs.evolve(case.estimator, runs=runs).on(case.design)
     claims = []
     for method in _TERMS:
-        if not is_own(estimator, method) or method in _fixed_by_filter(case):
+        if not _is_open(estimator, method) or method in _fixed_by_filter(case):
             continue
         for name in case.design.metrics:
             argument = name if method in RISKS else case.design.metric(name)

@@ -8,16 +8,10 @@ import numpy as np
 from sgsim import checks
 from sgsim.checks import Array
 from sgsim.streams import stream
-from sgsim.testing.cases import Case, is_own, run, show
+from sgsim.testing.cases import CLOSED_FORMS, MOST_STEPS, Case, is_own, run, show
 from sgsim.testing.faults import Fault, blaming
 from sgsim.testing.formulas import DOUBTFUL, MEAN_SLACK, ROUNDS, SQUARE_SLACK, WRONG
 
-_CLOSED_FORMS = (
-    "exact_bias",
-    "exact_noise_variance",
-    "exact_algorithmic_variance",
-    "exact_conditional_variance",
-)
 _REMEDY = (
     "Its value at t must not depend on the other times. Take a horizon from a parameter, not from "
     "`times[-1]`, and do not step from one time to the next."
@@ -27,7 +21,10 @@ _REMEDY = (
 def check_grids(case: Case) -> None:
     """Compare each time asked for alone with the same time on a grid."""
     # The second grid is finer and longer, and does not start at 0.
-    finer = np.union1d(case.times[1:], 1.5 * case.times[1:])
+    later = 1.5 * case.times[1:]
+    with blaming("`steps`", "It must work at any finite times."):
+        is_far = case.estimator.steps(later) > 2 * MOST_STEPS  # as it may be if the step decays
+    finer = np.union1d(case.times[1:], np.where(is_far, case.times[1:], later))
     for grid in (case.times, checks.frozen(finer)):
         for method, formula in _formulas(case):
             _check_formula(method, formula, case.times[1:], grid)
@@ -37,14 +34,16 @@ def check_grids(case: Case) -> None:
 def _formulas(case: Case) -> Iterator[tuple[str, Callable[[Array], Array | None]]]:
     """Yield the author's functions of the times."""
     estimator, s = case.estimator, case.design.spectrum.eigenvalues
+
+    def closed_form(method: str, times: Array) -> Array | None:
+        values: Array | None = getattr(estimator, method)(times, case.design.metric("in_sample"))
+        return values
+
     if gains := getattr(estimator, "filter", None):
         yield "filter", lambda t: np.broadcast_to(gains(s[None], t[:, None]), (len(t), len(s)))
-    for method in _CLOSED_FORMS:
+    for method in CLOSED_FORMS:
         if is_own(estimator, method):
-            yield (
-                method,
-                partial(getattr(estimator, method), metric=case.design.metric("in_sample")),
-            )
+            yield method, partial(closed_form, method)
     for method in ("steps", "epochs"):
         yield method, getattr(estimator, method)
 

@@ -15,7 +15,7 @@ from sgsim.checks import Array
 from sgsim.families import Estimator
 from sgsim.streams import stream
 from sgsim.study.cells import Cell, Request, compute
-from sgsim.testing.cases import Case, defining_method, is_own, run
+from sgsim.testing.cases import Case, defining_method, has_own_runs, run
 from sgsim.testing.faults import Fault, blaming
 
 _USE_RNG = "Draw every random number from the argument `rng`."
@@ -88,7 +88,7 @@ def check_randomness(case: Case) -> None:
 
 def check_batch(case: Case) -> None:
     """Check that `trajectories` gives the runs that `trajectory` gives one by one."""
-    if not is_own(case.estimator, "trajectories"):
+    if not has_own_runs(case.estimator):
         return
     responses = _responses(case)
     alone = np.array([run(case.estimator, case.times, y, at) for at, y in enumerate(responses)])
