@@ -56,6 +56,7 @@ def noisier(self, times, responses, rngs):
 TABLE = np.array([0.0, 0.5, 0.9])
 SOUND = {
     "cosine for each point": MomentumSGD(schedule=Cosine(warmup=0.2), average=Tail(0.5)),
+    "no length, no warm-up": SGD(schedule=Linear()),
     "long warm-up": SGD(schedule=Linear(10**6, warmup=10**4), step_size=30.0),
     "short run": SGD(schedule=[1, 0, 0.5], average=EMA(0.9), weight_decay=0.3),
     "idle start": SGD(schedule=[0] * 30 + [1] * 5),

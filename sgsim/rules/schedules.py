@@ -55,7 +55,7 @@ class _Annealed(Schedule):
         return warmup, warmup
 
     def factors(self, k: Array) -> Array:
-        steps = np.array(self.end)
+        steps = np.array(min(self.end, 1e300))  # without `steps`, the fall is too slow to see
         warmup, falls = self._phases(steps)
         left = np.minimum((steps - k) / np.maximum(steps - falls, 1), 1)
         return np.where(k < warmup, (k + 1) / np.maximum(warmup, 1), self._fall(left))
