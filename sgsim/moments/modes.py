@@ -66,7 +66,7 @@ def find_modes(basis: Basis, clock: Clock, margin: float, variant: int = 0) -> M
                 break
         else:
             if not (decades := failed):
-                return Modes(basis, *_eigenpairs(basis.operator, shift, margin), shift)
+                return Modes(basis, *eigenpairs(basis.operator, shift, margin), shift)
     raise AccuracyError("The exact covariance did not converge; use a smaller step_size")
 
 
@@ -76,7 +76,8 @@ def _shift(basis: Basis) -> float:
     return float(1.1 * max(-least, 0) + 1e-12 * basis.packing.eigenvalues[0])
 
 
-def _eigenpairs(operator: Array, shift: float, margin: float) -> tuple[Array, Array]:
+def eigenpairs(operator: Array, shift: float, margin: float) -> tuple[Array, Array]:
+    """Return the rates of a graded `operator`, each to its own precision, and its modes."""
     rates, vectors = np.linalg.eigh(operator)
     if not len(rates) or (margin > 0 and rates[0] > 1e-6 * rates[-1]):
         return rates, vectors

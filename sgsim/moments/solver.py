@@ -14,6 +14,7 @@ from sgsim.moments.modes import BORDERLINE, AccuracyError, find_modes
 from sgsim.moments.packing import Packing, check_rank
 from sgsim.moments.source import Source
 from sgsim.moments.stability import largest_stable_step
+from sgsim.moments.tall import Tall
 from sgsim.problem import Design, Metric
 from sgsim.threads import SMALL_PRODUCT, one_blas_thread
 
@@ -94,6 +95,11 @@ class Moments:
         return curve(times.ravel()).reshape(times.shape)
 
     def _solve(self, metric: Metric, given: bool) -> None:
+        if self._margin >= _DELICATE and (tall := Tall.of(self._design)):
+            noise = self._step * self._batch_factor
+            curve = tall.curve(self._design, self._clock, noise, self._margin, metric.weight, given)
+            self._curves[metric, given] = curve, np.inf
+            return
         # The basis is too large to keep, so the metrics of train and test error take both sources.
         sources = (False, True) if metric.name in ("in_sample", "test") else (given,)
         curves, horizons = self._find_curves(metric, sources, 0), [np.inf] * len(sources)

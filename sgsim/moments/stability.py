@@ -8,6 +8,7 @@ from sgsim.moments.lanczos import top_eigenvalue
 from sgsim.moments.limit import find_limit
 from sgsim.moments.noise import RowNoise
 from sgsim.moments.packing import Packing
+from sgsim.moments.tall import Tall
 from sgsim.problem import Design
 from sgsim.rules import Batches, Coefficients
 from sgsim.threads import SMALL_PRODUCT, one_blas_thread
@@ -30,6 +31,9 @@ def largest_stable_step(
     s = design.spectrum.eigenvalues
     if batch_factor == 0:
         return float(2 / s[0]) if discrete else np.inf
+    rounding = 1e-13 * batch_factor * s[0]
+    if tall := Tall.of(design):
+        return tall.largest_stable_step(batch_factor, discrete, rounding)
     packing = Packing(design.spectrum)
     scale = packing.elementwise(s[:, None] + s) ** -0.5
     diagonal = (discrete - batch_factor) * packing.elementwise(np.outer(s, s)) * scale**2
@@ -42,7 +46,6 @@ def largest_stable_step(
         return product
 
     # The top eigenvector is a positive matrix, so it overlaps this start.
-    rounding = 1e-13 * batch_factor * s[0]
     with one_blas_thread(design.n * design.rank**2 < SMALL_PRODUCT):
         top = top_eigenvalue(apply, packing.pack(np.diag(np.sqrt(s))), rounding)
     return 1 / top if top > rounding else np.inf
