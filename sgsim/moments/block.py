@@ -93,9 +93,10 @@ class Block:
             matrix[:] = self.differences[:, None, 1:, None] * np.eye(width)[:, None]
             matrix[:, each, :, each] -= rows[..., group].swapaxes(0, 1)
             order = count * width
-            solved = np.linalg.solve(
-                matrix.reshape(systems, order, order), known.reshape(-1, order, count + size)
-            )
+            # A slow slot's rows are as small as 1/length, and would never be chosen as pivots.
+            square = matrix.reshape(systems, order, order)
+            sizes = np.abs(square).sum(axis=2, keepdims=True)
+            solved = np.linalg.solve(square / sizes, known.reshape(-1, order, count + size) / sizes)
             response[:, :, group] = solved.reshape(systems, count, width, -1)
         return response
 

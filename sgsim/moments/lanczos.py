@@ -1,4 +1,4 @@
-"""The top eigenvalue of a symmetric map."""
+"""The top eigenvalue of a linear map on matrices."""
 
 from collections.abc import Callable
 
@@ -8,33 +8,56 @@ from sgsim.checks import Array
 from sgsim.moments.modes import AccuracyError
 
 _MOST_ITERATIONS = 4000
+_NOT_CONVERGED = "The largest stable step did not converge; rescale X"
 
 
-def top_eigenvalue(
-    apply: Callable[[Array], Array],
-    start: Array,
-    rounding: float,
-    inner: Callable[[Array], Array] = np.asarray,
-) -> float:
-    """Return the top eigenvalue of x ↦ apply(inner(x)). Both are symmetric, and `inner` positive.
+def top_eigenvalue(apply: Callable[[Array], Array], start: Array, rounding: float) -> float:
+    """Return the top eigenvalue of the symmetric map `apply`.
 
     This is Lanczos, in NumPy: ARPACK would keep twenty vectors, and wake SciPy's own BLAS threads.
     """
-    product, image = start, inner(start)
-    length = float(np.sqrt(np.vdot(product, image)))
-    vector = np.zeros_like(start)
+    product, length, vector = start, float(np.linalg.norm(start)), np.zeros_like(start)
     diagonal: list[float] = []
     lengths: list[float] = []
     for count in range(1, _MOST_ITERATIONS):
-        previous, vector, image = vector, product / length, image / length
-        product = apply(image) - length * previous
-        diagonal.append(float(np.vdot(product, image)))
+        previous, vector = vector, product / length
+        product = apply(vector) - length * previous
+        diagonal.append(float(np.vdot(product, vector)))
         product -= diagonal[-1] * vector
-        image = inner(product)
-        length = max(float(np.vdot(product, image)), 0) ** 0.5
+        length = float(np.linalg.norm(product))
         if count % (1 + count // 10) == 0 or length <= rounding:
             values, vectors = np.linalg.eigh(np.diag(diagonal) + np.diag(lengths, -1))
-            if length * abs(vectors[-1, -1]) <= 1e-9 * values[-1] + rounding:
+            if length * abs(vectors[-1, -1]) <= 1e-9 * abs(values[-1]) + rounding:
                 return float(values[-1])
         lengths.append(length)
-    raise AccuracyError("The largest stable step did not converge; rescale X")
+    raise AccuracyError(_NOT_CONVERGED)
+
+
+def perron_eigenvalue(
+    gain: Array, apply: Callable[[Array], Array], start: Array, rounding: float
+) -> float:
+    """Return the top eigenvalue of M ↦ gain ∘ apply(M), for a symmetric map `apply`.
+
+    The whole map must keep matrices positive. Its top eigenvalue is then real, and has a positive
+    eigenvector, which overlaps any positive diagonal `start`.
+    """
+    if (gain > 0).all():
+        root = np.sqrt(gain)  # sharing the gain between both sides makes the map symmetric
+        return top_eigenvalue(lambda M: root * apply(root * M), start / root, rounding)
+
+    # Two directions can ring out of phase, which gives their pair a negative gain.
+    from scipy.sparse.linalg import ArpackError, LinearOperator, eigs
+
+    # Slow directions have a huge gain, so the matrix is scaled to keep its entries comparable.
+    scale = np.outer(np.diag(gain), np.diag(gain)) ** 0.25
+
+    def product(entries: Array) -> Array:
+        M = scale * entries.reshape(gain.shape)
+        return np.ravel(gain / scale * apply((M + M.T) / 2))
+
+    operator = LinearOperator((gain.size, gain.size), product, dtype=float)
+    try:
+        values = eigs(operator, 1, which="LR", v0=np.ravel(start / scale), tol=1e-12)[0]
+    except ArpackError as error:
+        raise AccuracyError(_NOT_CONVERGED) from error
+    return float(values[0].real)

@@ -32,6 +32,8 @@ class Means(Recursion):
         self._drive = drive
         self._tolerance = rule.tolerance(_TOLERANCE)
         self._largest = np.abs(self.state)
+        # A running total dwarfs the other slots. Solving it last keeps its rounding out of them.
+        self._groups = np.split(np.arange(slots), [slots - 1] if rule.average else [])
 
     def reading(self) -> Array:
         return self.state
@@ -60,8 +62,8 @@ class Means(Recursion):
 
     def solve(self, block: Block, steps: Coefficients) -> tuple[float, Array]:
         """Return what `cross` does, but stay at the block's start."""
-        s, (slots, columns, _) = self.eigenvalues, self.state.shape
-        response = block.respond(steps.changes(s).swapaxes(0, 1), steps.push, [np.arange(slots)])
+        s, columns = self.eigenvalues, self.state.shape[1]
+        response = block.respond(steps.changes(s).swapaxes(0, 1), steps.push, self._groups)
         drive = np.broadcast_to(self._drive * s[:, None, None], (len(s), len(steps.push), columns))
         inputs = np.concatenate([drive, self.state.transpose(2, 0, 1)], axis=1)
         at_knots = (response @ inputs[:, None]).transpose(1, 2, 3, 0)

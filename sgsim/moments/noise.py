@@ -7,7 +7,7 @@ import numpy as np
 
 from sgsim.checks import Array
 from sgsim.moments.coupling import Coupling, Pairs, squared
-from sgsim.moments.lanczos import top_eigenvalue
+from sgsim.moments.lanczos import perron_eigenvalue
 from sgsim.moments.nodes import Nodes, responses
 from sgsim.moments.packing import check_rank
 from sgsim.moments.rows import DirectCoupling, InterpolatedCoupling
@@ -73,7 +73,7 @@ class RowNoise(Noise):
         return 1.0 if self.batches.weights is None else self.batches.weights
 
     def feedback(self, step: Coefficients) -> float:
-        """It is the top eigenvalue of q Ψ ∘ 𝒩, which is symmetric in the inner product of 𝒩."""
+        """It is the top eigenvalue of q Ψ ∘ 𝒩."""
         self.check_size()
         s, A, weights = self.eigenvalues, self.design.spectrum.rows, self._weights / self.design.n
         pairs = Pairs.all(s)
@@ -85,11 +85,9 @@ class RowNoise(Noise):
             covariance: Array = (gram + gram.T) / 2 - products * M
             return covariance
 
-        # The top eigenvector is a positive matrix, so it overlaps this start.
-        start = np.diag(np.diag(gain) * s)
-        if np.vdot(start, noise(start)) <= 1e-13 * np.vdot(start, products * start):
-            return 0.0  # every row has the same gradient
-        return top_eigenvalue(lambda image: gain * image, start, 1e-13, inner=noise)
+        rounding = 1e-13 * float(np.max(gain * products))
+        top = perron_eigenvalue(gain, noise, np.diag(np.diag(gain) * s), rounding)
+        return top if top > rounding else 0.0  # else every row has the same gradient
 
     def most_feedback(self, step: Coefficients) -> float:
         """If no row's weighted squared residual is above 1, the next ones are at most this."""
