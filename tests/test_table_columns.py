@@ -54,6 +54,31 @@ def test_a_stray_word_is_an_error_that_names_both_remedies_and_every_column(read
     assert (design.n, design.features) == (23, ("a", "b", "c=1", "c=2", "c=oops"))
 
 
+@pytest.mark.parametrize("last", ["3+", "5more"])
+def test_a_rare_last_level(read, last):
+    design = read({"a": np.arange(100), "c": [last, last, *"12" * 49]}, y=np.arange(100) % 7)
+    assert design.features == ("a", "c=1", "c=2", f"c={last}")
+
+
+def test_spreadsheet_errors_among_few_values_are_no_level(read):
+    with pytest.raises(ValueError, match="'#DIV/0!' is not a number"):
+        read({"c": ["1", "2", "#DIV/0!"] * 8})
+
+
+def test_the_accounting_format(read):
+    cells = [" $  1,200.50 ", " $ -   ", " $ (3.00)"]
+    assert read({"c": cells * 8}).X[:3, 1].tolist() == [1200.5, 0, -3]
+
+
+def test_dollars_with_a_comma_are_ambiguous_among_decimal_commas():
+    with pytest.raises(ValueError, match=r"'\$155,123' is ambiguous"):
+        read_table(io.StringIO("a;y\n$155,123;0,5\n$950;1,5\n"), "y")
+
+
+def test_durations_are_left_out(read):
+    assert read({"c": pd.to_timedelta(A % 3, unit="h")}).features == ("a",)
+
+
 def test_two_units_are_an_error(read):
     with pytest.raises(ValueError, match="'500 g' is not a number like '0 kg'"):
         read({"c": [*(f"{k} kg" for k in range(23)), "500 g"]})
@@ -89,6 +114,10 @@ def test_a_column_that_is_more_than_half_missing_is_left_out(read, gaps, shape):
         (99, A % 5),
         (-9, A % 2),
         (-999.9, A / 10),
+        (-999, 25 * (A - 12)),
+        (-999, np.ones(24)),
+        (-999, np.where(A < 20, 0, A)),
+        (9999, np.where(A < 20, 0, A)),
     ],
 )
 def test_a_code_stops_the_read_and_either_answer_goes_on(read, code, others):
@@ -97,6 +126,20 @@ def test_a_code_stops_the_read_and_either_answer_goes_on(read, code, others):
         read(columns)
     assert read(columns, missing=[code]).X[:, 1].tolist() == others[3:].tolist()
     assert read(columns, missing=["c="]).X[:, 1].tolist() == columns["c"]
+
+
+@pytest.mark.parametrize("codes", [(99, 98), (-999, -998), (-999, 9999)])
+def test_one_code_does_not_hide_another(read, codes):
+    columns = {"c": [*codes, *codes, *A[4:] % 5]}
+    for given, named in [((), codes[0]), (codes[:1], codes[1])]:
+        with pytest.raises(ValueError, match=f"{named} repeats"):
+            read(columns, missing=given)
+    assert read(columns, missing=codes).X[:, 1].tolist() == (A[4:] % 5).tolist()
+
+
+def test_missing_is_not_a_dict(read):
+    with pytest.raises(ValueError, match="text like 'age=99'"):
+        read({}, missing={"a": 99})
 
 
 def test_a_code_in_the_target(read):
@@ -116,6 +159,13 @@ def test_a_code_of_one_column_spares_the_others(read):
         [0] * 20 + [5000, 5100, 5200, 5300],
         [0] * 20 + [1, 2, 500, 500],
         [0] * 20 + [100] * 4,
+        [0] * 20 + [999] * 4,
+        [0] * 20 + [1, 2, 9, 9],
+        [0] * 19 + [114, 7688, 15024, 99999, 99999],
+        [0] * 20 + [-100, -100, -5000, -5000],
+        [0] * 13 + [*range(1, 10), 500, 500],
+        [-196, 4, 25, 37] * 6,
+        [99.5, 99.6, 99.9, 99.99] * 6,
         [*np.minimum(30_000 * A, 500_001)],
         [*A[2:] * 5000, 1_057_448, 1_057_448],
         [1, 10, 100, 1000] * 6,

@@ -130,6 +130,20 @@ def test_an_error_in_a_frame_names_the_row_and_the_column(cell):
         Design.from_data(X, [1, 2, 3, 4])
 
 
+@pytest.mark.parametrize("write", [pd.DataFrame.to_csv, pd.DataFrame.to_excel])
+def test_a_spreadsheet_error_is_refused_unless_it_is_declared_missing(write):
+    table = pd.DataFrame({"a": [1, "#DIV/0!", 2, "#N/A", 5, 7], "y": range(6)})
+    content = written(lambda stream: write(table, stream, index=False))
+    with pytest.raises(ValueError, match="3, column 'a': '#DIV/0!' is not a number"):
+        read_table(io.BytesIO(content), "y")
+    assert read_table(io.BytesIO(content), "y", missing="#DIV/0!").y.tolist() == [0, 2, 4, 5]
+
+
+def test_lines_are_counted_past_a_cell_of_two_lines():
+    with pytest.raises(ValueError, match="line 6, column 'a'"):
+        read_table(io.StringIO('c,a,y\nu,1,2\n"v\nw",2,3\nu,3,5\nu,oops,1\n'), "y")
+
+
 def test_a_workbook_with_a_cover_sheet_and_a_title():
     book = openpyxl.Workbook()
     book.active.append(["y"])

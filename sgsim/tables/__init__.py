@@ -1,8 +1,5 @@
-"""Files and frames, to named numeric columns. Every source becomes a `Frame` on the way."""
+"""Files and frames, to named numeric columns.
 
-from .columns import Cells, Reader
-from .files import read_file
-from .frame import Column, Frame
-from .table import read_columns
-
-__all__ = ["Cells", "Column", "Frame", "Reader", "read_columns", "read_file"]
+A file becomes a `Frame` in `files` and `records`, and a table in memory in `frame`. From there all
+take one path, `table.read_table`. It loads pandas and Arrow, so import it only when needed.
+"""

@@ -1,9 +1,9 @@
-"""What a column holds: numbers, levels, or nothing that can be a feature."""
+"""What a column holds: numbers or levels."""
 
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -12,88 +12,64 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sgsim.checks import Array
-from sgsim.text import quote
 
 from .frame import Column, Frame
-
-# Marks of a missing value, in lower case. In a column of text, "none" and "-" are ordinary levels.
-MISSING_TEXT = {"", "?", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", r"\n"}
-MISSING_NUMBER = MISSING_TEXT | {"-nan", "none", "missing", ".", "..", "-", "--", "–", "—"}
+from .numbers import (
+    BOOLEAN,
+    MISSING_NUMBER,
+    MISSING_TEXT,
+    SAMPLE,
+    decimal_mark,
+    evidence,
+    parse,
+    whole,
+)
+from .wording import count, fold, listing, quote
 
 NO_LEVEL = "(missing)"
-BOOLEAN = "true/false"
-SAMPLE = 5000  # the cells that are looked at to find a header or a decimal mark
-_TO_ASCII = str.maketrans("−－０１２３４５６７８９．，", "--0123456789.,")
-_CELL = re.compile(
-    r"""([-+(]?) ([a-z]{0,2}\$|[€£¥₹₩₽₺]|usd|eur|gbp|chf|jpy|cny|inr|cad|aud)? \s? ([-(]?)
-    ([.,]?\d (?:[\d.,'’\s]*[\d.])?) (?:e([-+]?\d+))? (\)?)
-    # A unit, as in 12 kg, 5% or 3 m2. It does not make a number of 2nd, 18-24, 3+ or 1. Male.
-    (?:(?<!\.) \s? (?!(?:st|nd|rd|th)$) ((?:[^\W\d_]|[%°℃$€£¥₹₩₽₺㎡]) \D{0,15}? [23]?))??
-    ([-)]?)""",
-    re.IGNORECASE | re.VERBOSE,
-)
-_DIGITS = {
-    ".": re.compile(r"(\d*|[1-9]\d{0,2}((,\d\d)*,\d{3}|([,'’\s]\d{3})+))(\.\d*)?"),
-    ",": re.compile(r"(\d*|[1-9]\d{0,2}([.'’\s]\d{3})+)(,\d*)?"),
-}
 # Words can be levels beside this many distinct numbers, if they fill this share of the cells.
 _FEW_NUMBERS, _LEAST_WORDS = 12, 0.05
+_OPEN_END = re.compile(r"\d+ ?(\+|(or )?more)")  # a last level, however rare
+_SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
 
 
-class Number(NamedTuple):
-    """A cell's unit, and its value under each decimal mark that it could be written with."""
+class Variable(NamedTuple):
+    """A column in use: its unit or its levels, and the user's marks of a missing value."""
 
-    unit: str
-    values: dict[str, float]
-
-
-def parse(cell: str) -> Number | None:
-    """Read 1.5, 1,5, -1,888.598, (1.5), $155,123, 5%, 12 kg or True. Return None for a word."""
-    if cell.lower() in ("true", "false"):
-        return Number(BOOLEAN, dict.fromkeys(_DIGITS, float(cell.lower() == "true")))
-    if not (match := _CELL.fullmatch(cell.translate(_TO_ASCII))):
-        return None
-    first, currency, second, digits, exponent, third, unit, fourth = match.groups("")
-    sign = {"": "", "+": "", "-": "-", "()": "-"}.get(first + second + third + fourth)
-    # Shifting the exponent keeps percentages correctly rounded.
-    power = int(exponent or 0) - (2 if unit == "%" else 0)
-    values = {}
-    for mark, pattern in _DIGITS.items():
-        if sign is not None and pattern.fullmatch(digits):
-            plain = re.sub(rf"[^\d{mark}]", "", digits).replace(mark, ".")
-            values[mark] = float(f"{sign}{plain}e{power}")
-    return Number(currency + unit, values) if values else None
-
-
-def _evidence(cells: Iterable[str]) -> frozenset[str]:
-    """Return what these cells prove: the decimal marks in use, and "1.000,0" if points group."""
-    found = set()
-    for cell in cells:
-        if (number := parse(cell)) and len(number.values) == 1:
-            found |= {*number.values, *(["1.000,0"] if re.search(r"\d\.\d{3}[.,]", cell) else [])}
-    return frozenset(found)
-
-
-def _decimal_mark(cells: list[str], proven: frozenset[str], separator: str) -> str:
-    """Return the mark of a column like 1.200, 950 or 1,200, 950, or "" if it is ambiguous."""
-    has_commas = any("," in cell for cell in cells)
-    if "," in proven and "." not in proven:
-        return "," if has_commas or "1.000,0" in proven else ""
-    if has_commas:
-        is_english = "." in proven or separator == "," or cells[0].startswith(("$", "£"))
-        return "." if is_english and "," not in proven else ""
-    # Semicolons come from countries where 1.200 is a little more than 950.
-    beside_hundreds = any(re.fullmatch(r"\d{3}", cell) for cell in cells)
-    return "." if separator != ";" or (proven == {"."} and not beside_hundreds) else ""
-
-
-class Cells(NamedTuple):
-    """A float for each row, NaN where it is missing. With `levels`, the floats index them."""
-
-    values: Array
+    name: str
     unit: str = ""
     levels: tuple[str, ...] = ()
     marks: frozenset[str] = frozenset()
+
+    @property
+    def features(self) -> list[str]:
+        return [f"{self.name}={level}" for level in self.levels] or [self.name]
+
+    def notes(self) -> Iterator[str]:
+        """Say what became of the column, unless it held plain numbers."""
+        if self.levels:
+            size = count(len(self.levels), "column")
+            yield f"One-hot encoded {quote(self.name)} as {size}: {listing(self.levels)}."
+        elif self.unit:
+            ways = {BOOLEAN: "1 for true and 0 for false", "%": "fractions, so that 5% is 0.05"}
+            yield f"Read {quote(self.name)} as {ways.get(self.unit, f'numbers in {self.unit}')}."
+
+    def doubts(self) -> Iterator[str]:
+        """Name levels that may be one. They are not merged: genotypes AA and Aa are two."""
+        spellings: dict[str, str] = {}
+        for level in self.levels:
+            if (other := spellings.setdefault(fold(level).rstrip("."), level)) != level:
+                yield (
+                    f"{quote(other)} and {quote(level)} count as different levels of "
+                    f"{quote(self.name)}; spell them alike if they are the same."
+                )
+
+
+class Cells(NamedTuple):
+    """A float for each row: a number, NaN if it is missing, or the index of a level."""
+
+    variable: Variable
+    values: Array
 
 
 class Reader:
@@ -102,46 +78,56 @@ class Reader:
     def __init__(self, frame: Frame, proven: frozenset[str] = frozenset()) -> None:
         self.frame = frame
         rows = max(3, SAMPLE // max(len(frame.columns), 1))
-        texts = [column.cells[:rows] for column in frame.columns if column.cells.type == "string"]
+        texts = [c.cells[:rows] for c in frame.columns if not isinstance(c.cells, np.ndarray)]
         sample = {cell.strip() for cells in texts for cell in cells.to_pylist() if cell}
-        self.proven = proven | _evidence(sample)
+        self.proven = proven | evidence(sample)
 
     def levels(self, column: Column, marks: frozenset[str]) -> Cells:
         """Read a column as levels. Missing cells have the last of them."""
         texts, codes = _distinct(column.cells)
-        names = [re.sub(r"^(-?\d+)\.0+$", r"\1", unicodedata.normalize("NFC", t)) for t in texts]
+        names = [whole(unicodedata.normalize("NFC", text)) for text in texts]
         names = [name.title() if name.lower() in ("true", "false") else name for name in names]
         gaps = MISSING_TEXT | marks
         names = [NO_LEVEL if name.lower() in gaps else name.replace("\n", " ") for name in names]
         levels = sorted(set(names), key=lambda name: (name == NO_LEVEL, name))
         positions = {level: float(position) for position, level in enumerate(levels)}
-        return Cells(np.array([positions[name] for name in names])[codes], "", tuple(levels), marks)
+        values = np.array([positions[name] for name in names])[codes]
+        return Cells(Variable(column.name, "", tuple(levels), marks), values)
 
     def numbers(self, column: Column, marks: frozenset[str], *, must: bool = False) -> Cells | None:
         """Read a column as numbers. Unless it `must` hold them, return None if it holds text."""
-        if not (cells := self._plain(column.cells) or self._dressed(column, marks, must)):
+        if (values := self._plain(column.cells)) is not None:
+            variable = Variable(column.name, "", (), marks)
+        elif cells := self._dressed(column, marks, must):
+            variable, values = cells
+        else:
             return None
-        codes = [next(iter(code.values.values())) for mark in marks if (code := parse(mark))]
-        values = np.where(np.isin(cells.values, codes), np.nan, cells.values)
-        if (infinite := np.isinf(values)).any() and "inf" not in marks:
-            raise self._fault(column, int(infinite.argmax()), "is not finite")
-        return Cells(np.where(infinite, np.nan, values), cells.unit, (), marks)
+        for mark in marks:
+            if code := parse(mark):
+                values = np.where(values == next(iter(code.values.values())), np.nan, values)
+        if np.count_nonzero(infinite := np.isinf(values)):
+            if "inf" not in marks:
+                raise self._fault(column, int(infinite.argmax()), "is not finite")
+            values = np.where(infinite, np.nan, values)
+        return Cells(variable, values)
 
-    def _plain(self, cells: Any) -> Cells | None:
+    def _plain(self, cells: Any) -> Array | None:
         """Let Arrow convert a column of plain numbers whose decimal mark is beyond doubt."""
-        if cells.type == "string" and (self.frame.separator == ";" or "," in self.proven):
-            marks = _evidence(cells[:20].drop_null().to_pylist())
-            doubt = r"^\s*\d{3}\s*$" if self.proven == {"."} else r"\."  # see _decimal_mark
+        if isinstance(cells, np.ndarray):
+            return cells
+        if self.frame.separator == ";" or "," in self.proven:
+            marks = evidence(cells[:20].drop_null().to_pylist())
+            doubt = r"^\s*\d{3}\s*$" if self.proven == {"."} else r"\."  # see decimal_mark
             if (marks or self.proven) & {".", ","} == {","}:
                 cells = pc.replace_substring(pc.replace_substring(cells, ".", "x"), ",", ".")
             elif marks != {"."} and pc.any(pc.match_substring_regex(cells, doubt)).as_py():
                 return None
         with suppress(pa.ArrowInvalid):
-            return Cells(np.asarray(cells.cast(pa.float64())))
+            return np.asarray(cells.cast(pa.float64()))
         with suppress(pa.ArrowInvalid):
             cells = pc.utf8_trim_whitespace(cells)
             gaps = pc.is_in(pc.utf8_lower(cells), pa.array(MISSING_NUMBER))
-            return Cells(np.asarray(pc.if_else(gaps, None, cells).cast(pa.float64())))
+            return np.asarray(pc.if_else(gaps, None, cells).cast(pa.float64()))
         return None
 
     def _dressed(self, column: Column, marks: frozenset[str], must: bool) -> Cells | None:
@@ -162,7 +148,10 @@ class Reader:
             mostly = 2 * len(numbers) > len(present) or 2 * sum(counts[k] for k in numbers) > total
             # 2, 3, 4, 5more are levels, and so are 1Fam and 2fmCon however rare the second is.
             few = len(numbers) <= _FEW_NUMBERS and 2 * len(present) <= total
-            are_levels = few and (unit[:1].isalpha() or words >= max(2, _LEAST_WORDS * total))
+            is_open_end = all(_OPEN_END.fullmatch(texts[k]) for k in odd)
+            least = 2 if is_open_end else max(2, _LEAST_WORDS * total)
+            has_error = any(_SHEET_ERROR.fullmatch(texts[k]) for k in odd)
+            are_levels = few and not has_error and (unit[:1].isalpha() or words >= least)
             are_labels = unit and len({n.unit for n in numbers.values()}) > 3  # 2002 Feb, 12 Elm St
             if not must and (are_levels or are_labels or not mostly):
                 return None
@@ -170,7 +159,7 @@ class Reader:
             raise self._fault(column, int(np.argmax(codes == odd[0])), f"is not a number{like}")
         doubtful = [k for k, number in numbers.items() if len(set(number.values.values())) > 1]
         if doubtful and votes[unit, "."] == votes[unit, ","]:
-            mark = _decimal_mark([texts[k] for k in present], self.proven, self.frame.separator)
+            mark = decimal_mark([texts[k] for k in present], self.proven, self.frame.separator)
             if not mark:
                 problem = (
                     "is ambiguous: it could have a decimal mark or a thousands separator. Save the "
@@ -179,7 +168,7 @@ class Reader:
                 raise self._fault(column, int(np.argmax(codes == doubtful[0])), problem)
         values = np.full(len(texts), np.nan)
         values[present] = [numbers[k].values[mark] for k in present]
-        return Cells(values[codes], unit)
+        return Cells(Variable(column.name, unit, (), marks), values[codes])
 
     def _fault(self, column: Column, row: int, problem: str) -> ValueError:
         place = f"{self.frame.row} {self.frame.labels[row]}, column {quote(column.name)}"
@@ -188,6 +177,7 @@ class Reader:
 
 def _distinct(cells: Any) -> tuple[list[str], Any]:
     """Return the distinct cells as text, in order of appearance, and each row's index to them."""
+    cells = pa.array(cells) if isinstance(cells, np.ndarray) else cells
     unique = cells.unique()
     texts = ["" if cell is None else str(cell).strip() for cell in unique.to_pylist()]
     return texts, np.asarray(pc.index_in(cells, unique))

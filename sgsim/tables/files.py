@@ -7,16 +7,18 @@ import lzma
 import re
 import zipfile
 import zlib
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, CellError
 
-from sgsim.text import decode, fold
+from sgsim.text import decode
 
-from .frame import Frame
+from .frame import Frame, as_frame
 from .records import Record, read_text, to_frame
+from .wording import fold
 
 # Formats are known by how they start.
 _COMPRESSED: dict[bytes, Any] = {
@@ -37,10 +39,13 @@ _UNREAD = re.compile(
 _DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
-def read_file(data: bytes | str, target: str) -> Frame:
-    """Read a file's contents. A row that names `target` is the header."""
+def read_file(file: Any, target: str) -> Frame:
+    """Read a path or an open stream. A row that names `target` is the header."""
+    data = file.read() if hasattr(file, "read") else Path(file).expanduser().read_bytes()
     try:
-        return read_text(data, target) if isinstance(data, str) else _read_bytes(data, target)
+        if isinstance(data, str):
+            return read_text(data.removeprefix("\ufeff").encode(), target)
+        return _read_bytes(data, target)
     except (*_DAMAGE, CalamineError, pa.ArrowException) as error:
         raise ValueError(f"the file is damaged, cut short or locked: {error}") from None
 
@@ -60,19 +65,20 @@ def _read_bytes(data: bytes, target: str) -> Frame:
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         return _read_workbook(data, target)
     if data.startswith(b"PAR1\x15"):
-        return Frame.of(pd.read_parquet(io.BytesIO(data)))
+        return as_frame("the table", pd.read_parquet(io.BytesIO(data)))
     if other := _UNREAD.match(data):
         raise ValueError(f"the {other.lastgroup} format is not read. Save the table as CSV.")
-    return read_text(decode(data, "CSV"), target)
+    if b"\0" in data or not data.isascii():  # ASCII is UTF-8 already, and large files mostly are
+        data = decode(data, "CSV").encode()
+    return read_text(data, target)
 
 
 def _read_workbook(data: bytes, target: str) -> Frame:
     """Read the first sheet that names the target in a row of several cells, or else the longest."""
     book, sheets = CalamineWorkbook.from_filelike(io.BytesIO(data)), {}
     for name in book.sheet_names:
-        rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(
-            skip_empty_area=False
-        )
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        rows: Any = sheet.to_python(skip_empty_area=False, preserve_errors=True)
         records = [Record(line, [*map(_as_text, row)]) for line, row in enumerate(rows, 1)]
         sheets[name] = records = [record for record in records if any(record.cells)]
         if any(sum(map(bool, c)) > 1 and fold(target) in map(fold, c) for _, c in records[:100]):
@@ -89,4 +95,4 @@ def _as_text(value: object) -> str:
     """Write a cell. The number 1.234 gains a 0, so that it cannot be taken for thousands."""
     if isinstance(value, float):
         return re.sub(r"(\.\d{3})$", r"\g<1>0", repr(value).removesuffix(".0"))
-    return str(value).strip()
+    return value.value if isinstance(value, CellError) else str(value).strip()

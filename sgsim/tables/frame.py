@@ -1,8 +1,8 @@
-"""A table from any source, as named Arrow columns of numbers or of text."""
+"""A table from any source, as named columns of numbers or of text."""
 
 import difflib
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,14 +11,16 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from sgsim.text import distinct, fold, listing
+from sgsim import checks
+
+from .wording import distinct, fold, listing
 
 _INDEX = re.compile(r"Unnamed: 0(\.\d+)?")
 
 
 @attrs.frozen(eq=False)
 class Column:
-    """`cells` is an Arrow array of float64 or of strings. `kind` is what its source called it."""
+    """`cells` are NumPy floats or Arrow strings. `kind` is what the source called the column."""
 
     name: str
     cells: Any
@@ -34,13 +36,6 @@ class Frame:
     row: str = "row"
     separator: str = ","
     notes: list[str] = attrs.Factory(list)
-
-    @classmethod
-    def of(cls, table: Any) -> "Frame":
-        """Convert a pandas, polars or Arrow frame."""
-        if not isinstance(table, pd.DataFrame):
-            table = pa.table(table).to_pandas()
-        return cls(named([*table], [values for _, values in table.items()]), table.index)
 
     @cached_property
     def by_name(self) -> dict[str, list[Column]]:
@@ -72,22 +67,72 @@ class Frame:
         raise ValueError(f"{argument} {key!r} is not a column. {hint}The columns are {names}.")
 
 
-def named(header: Sequence[Any], cells: Sequence[Any]) -> list[Column]:
-    """Return columns with distinct names, from pandas Series or Arrow arrays of text."""
+def named(header: Sequence[Any], cells: Sequence[Any], kinds: Sequence[str] = ()) -> list[Column]:
+    """Return columns with distinct names. An unnamed first one under a header is an index."""
     given = [str(name) for name in header] or [""] * len(cells)
     names = distinct([name or f"column_{j}" for j, name in enumerate(given)])
     columns = []
-    for j, (name, values) in enumerate(zip(names, cells, strict=True)):
-        values, kind = _convert(values) if isinstance(values, pd.Series) else (values, "")
-        if _INDEX.fullmatch(name) or (header and j == 0 and not given[0]):
-            kind = "index"
-        columns.append(Column(name, values, kind))
+    for j, name in enumerate(names):
+        is_index = _INDEX.fullmatch(name) or (header and j == 0 and not given[0])
+        columns.append(Column(name, cells[j], "index" if is_index else kinds[j] if kinds else ""))
     return columns
 
 
-def _convert(series: "pd.Series[Any]") -> tuple[Any, str]:
-    if series.dtype.kind in "iuf":
-        return pa.array(series.to_numpy(float, na_value=np.nan)), ""
+def as_frame(argument: str, table: Any, names: list[str] | None = None) -> Frame:
+    """Convert a pandas, polars or Arrow frame, or an array whose columns have these `names`."""
+    if not hasattr(table, "columns"):
+        table = checks.floats(argument, table) if hasattr(table, "toarray") else table
+        table = pd.DataFrame(table).infer_objects()
+        if names and len(names) != table.shape[1]:
+            raise ValueError(f"each row must hold {listing(names)}, in that order.")
+        table.columns = names or [f"x{j}" for j in range(table.shape[1])]
+    elif not isinstance(table, pd.DataFrame):
+        table = pa.table(table).to_pandas()
+    if table.empty:
+        raise ValueError(f"{argument} is empty")
+    # The numbers are taken in one piece, because pandas is slow to hand out many columns.
+    is_number = [dtype.kind in "iuf" for dtype in table.dtypes]
+    block = table.loc[:, is_number].to_numpy(float, na_value=np.nan)
+    numbers, cells, kinds = iter(np.ascontiguousarray(block.T)), [], []
+    for j, numeric in enumerate(is_number):
+        values, kind = (next(numbers), "") if numeric else _as_text(table.iloc[:, j])
+        cells.append(values)
+        kinds.append(kind)
+    return Frame(named([*table], cells, kinds), table.index)
+
+
+def as_rows(argument: str, rows: Any, names: list[str]) -> Frame:
+    """Convert a frame, an array, one row, a dict of columns, or a list of dicts."""
+    if isinstance(rows, pd.Series):
+        rows = rows.to_dict()
+    if isinstance(rows, Mapping):
+        rows = pd.DataFrame(dict(rows) if any(map(np.ndim, rows.values())) else [rows])
+    elif isinstance(rows, list | tuple | np.ndarray) and len(rows):
+        if isinstance(rows[0], Mapping):
+            rows = pd.DataFrame(rows)
+        elif np.ndim(rows[0]) == 0:
+            rows = [list(rows)]
+    return as_frame(argument, rows, names)
+
+
+def as_response(argument: str, y: Any, of: str, rows: int) -> Column:
+    """Convert a vector or a frame of one column, which must have so many rows."""
+    if y is None or isinstance(y, str):
+        raise ValueError(f"{argument} must be a response for each row of {of}, not {y!r}")
+    name = getattr(y, "name", None)
+    if hasattr(y, "to_pandas"):
+        y = y.to_pandas()
+    if not (isinstance(y, pd.Series | pd.DataFrame) or np.ma.isMaskedArray(y)):
+        y = np.asarray(y)
+    columns = as_frame(argument, y).columns
+    if (shape := (len(y), len(columns))) != (rows, 1):
+        raise ValueError(
+            f"{argument} has shape {shape}, but needs one value for each of the {rows} rows of {of}"
+        )
+    return attrs.evolve(columns[0], name=name if name and isinstance(name, str) else argument)
+
+
+def _as_text(series: "pd.Series[Any]") -> tuple[Any, str]:
     is_date = series.dtype.kind in "mM" or isinstance(series.dtype, pd.PeriodDtype)
     is_category = str(series.dtype).startswith(("category", "dictionary"))
     kind = "date" if is_date else "category" if is_category else ""

@@ -15,10 +15,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from sgsim.text import count, fold, quote
-
-from .columns import MISSING_NUMBER, SAMPLE, parse
 from .frame import Frame, named
+from .numbers import MISSING_NUMBER, SAMPLE, parse
+from .wording import count, fold, quote
 
 
 class Record(NamedTuple):
@@ -33,10 +32,9 @@ class Record(NamedTuple):
         return next(k for k in range(len(self.cells), 0, -1) if self.cells[k - 1])
 
 
-def read_text(text: str, target: str) -> Frame:
-    # Fixed-width exports pad text with NUL.
-    data = text.removeprefix("\ufeff").replace("\0", "").encode()
-    del text  # a large file's second copy
+def read_text(data: bytes, target: str) -> Frame:
+    """Read text in UTF-8."""
+    data = data.replace(b"\0", b"")  # fixed-width exports pad text with NUL
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     separator = _separator(data[data.rfind(b"\n", 0, -(2**20)) + 1 :].decode().split("\n"))
@@ -171,7 +169,8 @@ def _check_header(
 def _by_arrow(data: bytes, separator: str, first: Record, width: int) -> Any:
     """Return the columns and their lines, or None unless each row from `first` is one full line."""
     names = [str(j) for j in range(len(first.cells))]
-    if len(names) < width or f'{separator} "'.encode() in data:
+    has_quotes = data.find(b'"', data.find(b"\n")) > 0  # the searches below take time
+    if len(names) < width or (has_quotes and f'{separator} "'.encode() in data):
         return None
     try:
         table = pyarrow.csv.read_csv(
@@ -182,9 +181,11 @@ def _by_arrow(data: bytes, separator: str, first: Record, width: int) -> Any:
         )
     except pa.ArrowInvalid:
         return None
-    lines = np.arange(first.line, data.count(b"\n", 0, -1) + 2)
+    lines = first.line + np.arange(len(table))
+    if has_quotes and lines[-1] != data.count(b"\n", 0, -1) + 1:
+        return None
     filled = [np.asarray(pc.not_equal(pc.ascii_trim_whitespace(c), "")) for c in table.columns]
-    if len(table) != len(lines) or np.any(filled[width:]):
+    if np.any(filled[width:]):
         return None
     rows = np.any(filled, axis=0)
     return (table if rows.all() else table.filter(rows)).columns[:width], lines[rows]

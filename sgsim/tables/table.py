@@ -1,42 +1,73 @@
-"""Choosing a frame's features, and refusing what passes for data: codes and rows of totals."""
+"""From a frame to features and a response: which columns and rows are kept, and why."""
 
 import re
-from typing import Any
+from collections.abc import Iterable, Mapping
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sgsim.checks import Array
-from sgsim.text import fold, listing, quote
 
-from .columns import BOOLEAN, NO_LEVEL, Cells, Reader
+from .columns import NO_LEVEL, Cells, Reader, Variable
+from .encoding import Encoding, complete_rows
 from .frame import Column, Frame
+from .numbers import BOOLEAN, whole
+from .suspects import find_codes, find_total
+from .wording import fold, listing, quote
 
 MOST_LEVELS = 100
 _DATE = re.compile(
     r"(\d{1,4}([-/.])\d\d?\2\d{1,4}|\d\d?[- ][a-z]{3,9}[- ]\d{2,4}|[a-z]{3,9} \d\d?, \d{4})"
-    r"([ t]\d\d?:.*)?|\d\d?:\d\d:\d\d[.\d]*",
+    r"([ t]\d\d?:.*)?|(-?\d+ days?,? \+?)?\d\d?:\d\d:\d\d[.\d]*",
     re.IGNORECASE,
 )
-_SUMMARY = re.compile(r"\s*(grand )?(totals?|sum|mean|median|average):?\s*", re.IGNORECASE)
-# A code is this many ranges from the other values. A cap can be a few, so it must be more if the
-# value does not look like a code.
-_FAR, _VERY_FAR = 3, 30
 
 
-def read_columns(
-    reader: Reader, target: Column, drop: list[Any], categorical: list[Any], missing: list[str]
-) -> tuple[dict[Column, Cells], list[str]]:
-    """Return the target and each column that can be a feature, and notes on the others."""
+class Table(NamedTuple):
+    """The complete rows in their own units, how they were encoded, and what to tell the user."""
+
+    X: Array
+    y: Array
+    encoding: Encoding
+    response: Variable
+    notes: list[str]
+    warnings: list[str]
+
+
+def read_table(frame: Frame, target: Column, drop: Any, categorical: Any, missing: Any) -> Table:
+    """Read a frame. The last three arguments are those of `Design.from_csv`."""
+    reader = Reader(frame)
+    variables, values, notes = _read_columns(reader, target, drop, categorical, missing)
+    rows, warnings = complete_rows([variable.name for variable in variables], values)
+    if not rows.all():
+        values = values.compress(rows, axis=1)
+    for j, variable in enumerate(variables):
+        if variable.levels:  # some may have gone with the incomplete rows
+            used, values[j] = np.unique(values[j], return_inverse=True)
+            variables[j] = variable._replace(levels=tuple(variable.levels[int(k)] for k in used))
+        notes += variables[j].notes()
+        warnings += variables[j].doubts()
+    encoding = Encoding(tuple(variables[1:]), reader.proven)
+    X, y = encoding.matrix(values[1:]), values[0].copy()
+    return Table(X, y, encoding, variables[0], notes, warnings)
+
+
+def _read_columns(
+    reader: Reader, target: Column, drop: Any, categorical: Any, missing: Any
+) -> tuple[list[Variable], Array, list[str]]:
+    """Return the target and the usable columns, a row of values for each, and notes on the rest."""
     frame = reader.frame
-    dropped = {frame.find(key, "drop") for key in drop}
-    forced = {frame.find(key, "categorical") for key in categorical}
+    dropped = {frame.find(key, "drop") for key in _list(drop)}
+    forced = {frame.find(key, "categorical") for key in _list(categorical)}
     if target in dropped | forced:
         raise ValueError(f"{quote(target.name)} is the target. Take it out of drop or categorical.")
     columns = [target, *(column for column in frame.columns if column is not target)]
-    marks, settled = _marks(missing, columns)
+    marks, settled = _marks(_entries(missing), columns)
     kept: dict[Column, Cells] = {}
     left_out: dict[str, list[str]] = {}
     faults: dict[str, str] = {}
+    observed = np.arange(len(frame.labels))  # the rows that have a target
     for column in columns:
         try:
             if column in dropped:
@@ -45,8 +76,9 @@ def read_columns(
                 result = reader.levels(column, marks[column])
             elif column is target:
                 result = _read_target(column, reader, marks[column])
+                observed = np.flatnonzero(~np.isnan(result.values))
             else:
-                result = _read_feature(column, reader, marks[column], kept.get(target))
+                result = _read_feature(column, reader, marks[column], observed)
         except ValueError as error:
             faults[column.name] = str(error)
             continue
@@ -54,17 +86,36 @@ def read_columns(
             left_out.setdefault(result, []).append(column.name)
         else:
             kept[column] = result
-    numbers = {column: cells.values for column, cells in kept.items() if not cells.levels}
-    _refuse(faults, {c.name: _find_codes(v) for c, v in numbers.items() if c not in settled})
+    numeric = [column for column, cells in kept.items() if not cells.variable.levels]
+    numbers = np.array([kept[column].values for column in numeric]).reshape(-1, len(frame.labels))
+    codes = [
+        (numeric[j].name, code) for j, code in find_codes(numbers) if numeric[j] not in settled
+    ]
+    _refuse(faults, codes)
     notes = list(frame.notes)
     for reason, names in left_out.items():
         notes.append(f"Left out {listing(names)},{' each' if names[1:] else ''} because {reason}.")
     if len(kept) == 1:
         raise ValueError(" ".join(["no feature is left beside the target.", *notes]))
-    row = _find_total(list(numbers.values()), [c for c in columns if c not in numbers])
-    if row is not None:
+    others = [column for column in columns if column not in kept or kept[column].variable.levels]
+    if (row := find_total(numbers, others)) is not None:
         raise ValueError(f"{frame.row} {frame.labels[row]} looks like a total or mean. Delete it.")
-    return kept, notes
+    variables, values = zip(*kept.values(), strict=True)
+    return list(variables), numbers if len(numeric) == len(kept) else np.array(values), notes
+
+
+def _list(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def _entries(missing: Any) -> list[str]:
+    """Return marks and codes as text. Those of one column are written like "age=99"."""
+    for entry in (entries := [missing] if isinstance(missing, Mapping) else _list(missing)):
+        if not isinstance(entry, str | Real):
+            raise ValueError(f"missing must hold numbers, or text like 'age=99', not {entry!r}")
+    return [whole(str(entry).strip()) for entry in entries]
 
 
 def _marks(missing: list[str], columns: list[Column]) -> tuple[dict[Column, Any], set[Column]]:
@@ -86,19 +137,21 @@ def _read_target(column: Column, reader: Reader, marks: frozenset[str]) -> Cells
 
 
 def _read_feature(
-    column: Column, reader: Reader, marks: frozenset[str], target: Cells | None
+    column: Column, reader: Reader, marks: frozenset[str], observed: Any
 ) -> Cells | str:
     """Return a column's numbers or levels, or the reason to leave it out."""
     if column.kind in ("index", "date"):
         return "it is an unnamed index" if column.kind == "index" else "it holds dates or times"
     if column.kind != "category" and (cells := reader.numbers(column, marks)):
-        gaps = np.isnan(cells.values if target is None else cells.values[~np.isnan(target.values)])
-        if cells.unit != BOOLEAN or not gaps.any():
-            reason = "it has no values" if gaps.all() else "more than half of it is missing"
-            return reason if gaps.mean() > 0.5 else cells
+        gaps = np.count_nonzero(np.isnan(cells.values)[observed])
+        if cells.variable.unit != BOOLEAN or not gaps:
+            reason = (
+                "it has no values" if gaps == len(observed) else "more than half of it is missing"
+            )
+            return reason if 2 * gaps > len(observed) else cells
     cells = reader.levels(column, marks)
-    words = [level for level in cells.levels if level != NO_LEVEL]
-    if len(cells.levels) == 1:
+    words = [level for level in cells.variable.levels if level != NO_LEVEL]
+    if len(cells.variable.levels) == 1:
         return f"its only text is {quote(words[0])}" if words else "it has no values"
     if column.kind != "category" and all(map(_DATE.fullmatch, words)):
         return "it holds dates or times"
@@ -110,7 +163,7 @@ def _read_feature(
     return cells
 
 
-def _refuse(faults: dict[str, str], codes: dict[str, list[float]]) -> None:
+def _refuse(faults: dict[str, str], codes: list[tuple[str, float]]) -> None:
     """Raise one error for all the faulty columns, and all the codes that may mean "missing"."""
     lines = list(faults.values())[:10]
     if len(faults) > len(lines):
@@ -120,8 +173,8 @@ def _refuse(faults: dict[str, str], codes: dict[str, list[float]]) -> None:
             "Correct the cells, or drop the column. If a cell means 'missing', pass it in missing= "
             "(--missing). If the column holds levels, name it in categorical= (--categorical)."
         )
-    for code in sorted({code for found in codes.values() for code in found})[:10]:
-        names, text = [name for name in codes if code in codes[name]], repr(code).removesuffix(".0")
+    for code in sorted({code for _, code in codes})[:10]:
+        names, text = [name for name, found in codes if found == code], whole(repr(code))
         real = [f"{name}=" for name in names[:10]]
         lines.append(
             f"{text} repeats far outside the other values of {listing(names)}. If it is a code for "
@@ -130,38 +183,3 @@ def _refuse(faults: dict[str, str], codes: dict[str, list[float]]) -> None:
         )
     if lines:
         raise ValueError("\n".join(lines))
-
-
-def _find_codes(values: Array) -> list[float]:
-    """Return the least and the greatest value, if they repeat far outside all the others."""
-    ends = {np.fmin.reduce(values), np.fmax.reduce(values)}
-    ends = {end for end in ends if abs(end) >= 9 and np.count_nonzero(values == end) > 1}
-    rest = np.setdiff1d(values[~np.isnan(values)], list(ends)) if ends else values[:0]
-    codes = []
-    for end in sorted(ends) if len(rest) > 1 else []:
-        usual = end <= -99 or re.fullmatch(r"-?9+[78]?(\.\d+)?", f"{end:.15g}")
-        # Where nothing else is negative, -200 stands out even below a range of thousands.
-        scale = np.median(np.diff(rest)) if usual and end < 0 <= rest[0] else np.ptp(rest)
-        far = np.abs(rest - end).min() > (_FAR if usual else _VERY_FAR) * scale
-        # Among a few values, such as doses of 1, 2 and 100, any gap is ordinary.
-        if far and (usual or len(rest) >= 10):
-            codes.append(float(end))
-    return codes
-
-
-def _find_total(numbers: list[Array], others: list[Column]) -> int | None:
-    """Return the position of a row of totals, known by its label or by its sums."""
-    rows = len(numbers[0])
-    for column in others:
-        for row in [0, *range(max(rows - 8, 0), rows)]:
-            if _SUMMARY.fullmatch(label := str(column.cells[row])):
-                cells = column.cells.to_pylist()
-                # Away from the end, it must also stand among labels and not among levels.
-                if cells.count(label) == 1 and (row == rows - 1 or 2 * len(set(cells)) > rows):
-                    return row
-    with np.errstate(over="ignore", invalid="ignore"):
-        adds_up = all(np.isclose(v[-1], np.nansum(v[:-1]), rtol=1e-9, atol=0) for v in numbers)
-    # In a few rows, or in columns that are mostly zero, sums agree by chance.
-    if adds_up and sum(np.count_nonzero(v) >= 5 and v[-1] != 0 for v in numbers) >= 2:
-        return rows - 1
-    return None
