@@ -15,7 +15,7 @@ from sgsim.families import (
     UnstableStepWarning,
 )
 from sgsim.moments import AccuracyError, Clock, Moments, largest_stable_step
-from sgsim.problem import Design, Metric, Prior, Spectrum
+from sgsim.problem import Design, Metric, Population, Prior, Problem, Spectrum
 from sgsim.registry import get_estimator, hookimpl
 from sgsim.study import FailedCellWarning, Study, __version__, load, read_study, save
 from sgsim.threads import one_blas_thread
@@ -31,7 +31,9 @@ __all__ = [
     "IterativeEstimator",
     "Metric",
     "Moments",
+    "Population",
     "Prior",
+    "Problem",
     "SpectralEstimator",
     "Spectrum",
     "State",

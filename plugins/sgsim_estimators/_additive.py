@@ -13,7 +13,7 @@ from sgsim import Array
 class AdditiveNoise:
     """dβ = Xᵀ(y - Xβ)/n dt + Q^½ dW, where Q is `strength` times Σ̂, or times I if `isotropic`."""
 
-    design: sgsim.Design
+    design: sgsim.Problem
     strength: float
     isotropic: bool
 
@@ -27,7 +27,7 @@ class AdditiveNoise:
         return limits * sgsim.Clock().rise(2 * s, durations[:, None])
 
     def algorithmic_variance(self, times: Array, metric: sgsim.Metric) -> Array:
-        inside = self._variances(self.design.spectrum.eigenvalues, times) @ np.diag(metric.weight)
+        inside = self.design.trace(lambda s: self._variances(s, times), metric)
         if self.isotropic and (growth := self.strength * metric.outside_trace):
             return inside + growth * times
         return inside
@@ -36,17 +36,16 @@ class AdditiveNoise:
 
     def paths(self, times: Array, responses: Array, rngs: Sequence[np.random.Generator]) -> Array:
         """Draw each transition exactly, however long it is."""
-        spectrum, gaps = self.design.spectrum, np.diff(times, prepend=0)
-        s, V = spectrum.eigenvalues, spectrum.V
+        design, s, gaps = self.design, self.design.eigenvalues, np.diff(times, prepend=0)
         paths = np.array([rng.standard_normal((len(times), len(s))) for rng in rngs])
         paths *= np.sqrt(self._variances(s, gaps))
         for index in range(1, len(times)):
             paths[:, index] += np.exp(-s * gaps[index]) * paths[:, index - 1]
-        paths += sgsim.Clock().rise(s, times[:, None]) * spectrum.least_squares(responses)[:, None]
-        paths = paths @ V.T
-        if self.isotropic and self.design.rank < self.design.p:
+        paths += sgsim.Clock().rise(s, times[:, None]) * design.best_fit(responses)[:, None]
+        paths = design.from_basis(paths)
+        if self.isotropic and design.rank < design.p:
             scales = np.sqrt(self.strength * gaps)
             for path, rng in zip(paths, rngs, strict=True):
                 walk = np.cumsum(scales[:, None] * rng.standard_normal(path.shape), axis=0)
-                path += walk - (walk @ V) @ V.T
+                path += walk - design.from_basis(design.to_basis(walk))
         return paths

@@ -8,6 +8,7 @@ import numpy as np
 
 import sgsim
 from sgsim import Array, checks
+from sgsim.moments import PopulationMoments
 from sgsim.rules import Batches
 from sgsim_estimators._additive import AdditiveNoise
 
@@ -28,13 +29,21 @@ class Flow(sgsim.StochasticEstimator):
         return self.step_size or self.design.safe_step
 
     @property
+    def needs_rows(self) -> bool:
+        return False
+
+    @property
+    def batches(self) -> Batches:
+        return Batches.independent(self.design, self.batch_size, replace=self.replace)
+
+    @property
     def batch_factor(self) -> float:
         """q, the covariance of the batch gradient over that of one row's."""
-        return Batches.independent(self.design, self.batch_size, replace=self.replace).factor
+        return self.batches.factor
 
     @property
     @abc.abstractmethod
-    def moments(self) -> sgsim.Moments | AdditiveNoise:
+    def moments(self) -> sgsim.Moments | PopulationMoments | AdditiveNoise:
         """Its exact variance and stability."""
 
     @property

@@ -29,14 +29,14 @@ class ConjugateGradient(sgsim.Estimator):
         return path @ self.design.spectrum.V.T
 
     def steps(self, times: Array) -> Array:
-        clock, _ = self._iterate(self.design.y, np.max(times))
+        clock, _ = self._iterate(self.design.response, np.max(times))
         return np.minimum(np.searchsorted(clock, times), len(clock) - 1.0)
 
     def epochs(self, times: Array) -> Array:
         return self.steps(times)
 
     def time_after(self, steps: Array) -> Array:
-        clock, _ = self._iterate(self.design.y, np.inf)
+        clock, _ = self._iterate(self.design.response, np.inf)
         return np.interp(steps, np.arange(len(clock)), clock)
 
     def _iterate(self, y: Array, stop: float) -> tuple[Array, Array]:

@@ -9,6 +9,7 @@ import numpy as np
 
 import sgsim
 from sgsim import Array
+from sgsim.moments import PopulationMoments, plain_moments
 from sgsim.sampling import diffuse
 from sgsim_estimators._final import final
 from sgsim_estimators._flow import Flow
@@ -27,8 +28,8 @@ class EulerSGF(Flow):
     name = "euler_sgf"
 
     @cached_property
-    def moments(self) -> sgsim.Moments:
-        return sgsim.Moments(self.design, self.step, self.batch_factor, discrete=True)
+    def moments(self) -> sgsim.Moments | PopulationMoments:
+        return plain_moments(self.design, self.step, self.batch_factor, discrete=True)
 
     def filter(self, s: Array, t: Array) -> Array:
         return sgsim.Clock(self.step).rise(s, t)
@@ -37,17 +38,16 @@ class EulerSGF(Flow):
         return sgsim.Clock(self.step).steps(times)
 
     def epochs(self, times: Array) -> Array:
-        return self.steps(times) * self.batch_size / self.design.n
+        return self.steps(times) / self.batches.steps_per_epoch
 
     def trajectories(
         self, times: Array, responses: Array, rngs: Sequence[np.random.Generator]
     ) -> Array:
-        spectrum = self.design.spectrum
-        return diffuse(spectrum, times, responses, rngs, self._steps_between, self._scheme)
+        return diffuse(self.design, times, responses, rngs, self._steps_between, self._scheme)
 
     def _steps_between(self, start: float, stop: float) -> Iterator[float]:
         return repeat(self.step, int(np.diff(self.steps(np.array([start, stop])))[0]))
 
     def _scheme(self, lengths: Array) -> tuple[Array, Array]:
         step = lengths[:, None, None]
-        return step * self.design.spectrum.eigenvalues, step * np.sqrt(self.batch_factor)
+        return step * self.design.eigenvalues, step * np.sqrt(self.batch_factor)

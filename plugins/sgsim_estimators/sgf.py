@@ -8,6 +8,7 @@ import numpy as np
 
 import sgsim
 from sgsim import Array
+from sgsim.moments import PopulationMoments, plain_moments
 from sgsim.sampling import diffuse
 from sgsim_estimators._final import final
 from sgsim_estimators._flow import Flow
@@ -34,14 +35,13 @@ class SGF(Flow):
     name = "sgf"
 
     @cached_property
-    def moments(self) -> sgsim.Moments:
-        return sgsim.Moments(self.design, self.step, self.batch_factor, discrete=False)
+    def moments(self) -> sgsim.Moments | PopulationMoments:
+        return plain_moments(self.design, self.step, self.batch_factor, discrete=False)
 
     def trajectories(
         self, times: Array, responses: Array, rngs: Sequence[np.random.Generator]
     ) -> Array:
-        spectrum = self.design.spectrum
-        return diffuse(spectrum, times, responses, rngs, self._steps_between, self._scheme)
+        return diffuse(self.design, times, responses, rngs, self._steps_between, self._scheme)
 
     def _scheme(self, lengths: Array) -> tuple[Array, Array]:
         """Integrate the drift exactly, with the noise of the residual after a half step.
@@ -49,14 +49,14 @@ class SGF(Flow):
         Unless the noise is weak, that half step has independent noise of its own, which makes
         second moments accurate to second order in the step.
         """
-        s = self.design.spectrum.eigenvalues
+        s = self.design.eigenvalues
         pulls = -np.expm1(-np.multiply.outer(lengths, [0.5, 1.0])[..., None] * s)
         noise = self.step * self.batch_factor
         noisy = pulls if self._feedback_rate else pulls[:, 1:]
         return pulls, np.sqrt(noise * noisy * (2 - noisy) / (2 * s))
 
     def sampling_steps(self, times: Array) -> Array:
-        scales = np.log1p(times * self.design.spectrum.eigenvalues[0])
+        scales = np.log1p(times * self.design.eigenvalues[0])
         steps: Array = times * self._feedback_rate / _OF_FEEDBACK + scales / _OF_ELAPSED
         return steps
 
@@ -65,11 +65,11 @@ class SGF(Flow):
         """A bound on the rate at which variance breeds variance; 0 if the noise is weak."""
         noise = self.step * self.batch_factor
         is_weak = noise < _WEAK_NOISE * 4 * self.design.safe_step
-        return 0.0 if is_weak else noise * self.design.spectrum.feedback
+        return 0.0 if is_weak else noise * self.design.feedback
 
     def _steps_between(self, start: float, stop: float) -> Iterator[float]:
         """Yield step lengths. They shrink towards `stop`, to get fast directions' correlations."""
-        s = self.design.spectrum.eigenvalues
+        s = self.design.eigenvalues
         fastest, slowest = 0.6 / float(s[0]), 1 / float(s[-1])
         longest = _OF_FEEDBACK / self._feedback_rate if self._feedback_rate else np.inf
         elapsed, remaining = start, stop - start

@@ -10,7 +10,7 @@ from sgsim import checks
 from sgsim.checks import Array
 from sgsim.estimators import SGF
 from sgsim.moments import Clock, Moments
-from sgsim.moments.source import fit_moments
+from sgsim.moments.source import Source
 from sgsim.problem import Design
 
 
@@ -78,9 +78,9 @@ def expected_loss(design: Design, moments: Moments, times: Array) -> Array:
 
 def _flow_loss(design: Design, times: Array) -> Array:
     """Return E f(t) along gradient flow."""
-    s, (mean, variances) = design.spectrum.eigenvalues, fit_moments(design)
+    s, squares = design.spectrum.eigenvalues, Source.averaged(design).squares
     left = Clock().decay(2 * s, times[:, None])
-    return _least_loss(design) + left @ (s * (mean**2 + variances)) / 2
+    return _least_loss(design) + left @ (s * squares) / 2
 
 
 def _least_loss(design: Design) -> float:

@@ -8,7 +8,7 @@ from scipy.special import gammainc
 from sgsim import checks
 from sgsim.checks import Array
 from sgsim.estimators import SGF
-from sgsim.moments.source import fit_moments
+from sgsim.moments.source import Source
 from sgsim.problem import Design, Metric
 from sgsim.study.dataset import TIME_NAME
 
@@ -33,15 +33,12 @@ def weights(design: Design, metric: Any) -> Array:
             "use 'estimation' or 'in_sample'"
         )
     name = checks.choice("metric", metric, ("estimation", "in_sample"))
-    return np.diag(design.metric(name).weight)
+    return design.metric(name).diagonal
 
 
 def squared_size(design: Design, gains: Array, metric: Metric) -> Array:
     """Return E ‖V (g ∘ b)‖² in the `metric`, for each row g of `gains`."""
-    mean, variances = fit_moments(design)
-    size: Array = gains**2 @ (variances * np.diag(metric.weight))
-    if mean.any():
-        size += np.einsum("ta,ta->t", (gains * mean) @ metric.weight, gains * mean)
+    size: Array = np.vecdot(gains @ (Source.averaged(design).second_moment * metric.weight), gains)
     return np.maximum(size, 0)
 
 

@@ -15,7 +15,6 @@ from sgsim.checks import Array
 from sgsim.estimators import SGF, ConstantCovarianceSGF, GradientFlow, Ridge
 from sgsim.families import UnstableStepWarning
 from sgsim.moments import Moments
-from sgsim.moments.source import signal_moments
 from sgsim.problem import Design
 from sgsim.study.grid import given_times
 
@@ -138,9 +137,10 @@ def _lemma6(flow: SGF, metric: str, t: Array, lemma5: LossBound) -> list[Array]:
     floor = lemma5.v / design.noise_variance if lemma5.v else 0.0
     growth = _COTH_HALF * flow.step * flow.batch_factor * floor * n**2
 
-    mean, prior_variance = signal_moments(design)
+    V = design.spectrum.V
+    squares = (design.signal.mean @ V) ** 2 + design.signal.variances @ V**2
     outside = GradientFlow().on(design).bias(np.inf, metric)
-    signal = np.append(weights * (mean**2 + prior_variance), outside)
+    signal = np.append(weights * squares, outside)
     # With no signal any shares are valid, and the fastest direction's gives the least bound.
     shares = signal / signal.sum() if signal.any() else np.eye(1, len(signal))[0]
     with np.errstate(over="ignore"):

@@ -144,7 +144,8 @@ class Estimator(Definition):
     def is_exact(self) -> bool:
         """Whether every risk and error has a closed form, so that nothing is simulated."""
         asked = [("risk", metric) for metric in self.design.metrics]
-        asked += [(name, "") for name in ERRORS[: 1 + (self.design.y_test is not None)]]
+        if self.design.has_rows:
+            asked += [(name, "") for name in ERRORS[: 1 + (self.design.y_test is not None)]]
         return not any(self.simulates(name, np.zeros(1), metric) for name, metric in asked)
 
     @property

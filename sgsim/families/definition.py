@@ -3,17 +3,16 @@
 import abc
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import attrs
 import numpy as np
 
 from sgsim import checks, progress
 from sgsim.checks import Array
-from sgsim.families.filters import filter_bias, filter_noise_variance
 from sgsim.families.memory import Memory
 from sgsim.families.reach import time_of
-from sgsim.problem import Design, Metric
+from sgsim.problem import Design, Metric, Problem
 
 DEFAULT_BATCH_SIZE = 32
 MOST_STEPS_A_RUN, MOST_STEPS_IN_ALL = 1e9, 2e10
@@ -32,27 +31,31 @@ class Definition(abc.ABC):
 
     seed: int = checks.field(0, checks.integer, least=0)
     runs: int = checks.field(200, checks.integer, least=2)
-    _design: Design | None = attrs.field(init=False, default=None, repr=False)
+    _design: Problem | None = attrs.field(init=False, default=None, repr=False)
 
-    def on(self, design: Design) -> Self:
-        """Return a copy that is bound to `design`."""
-        if not isinstance(design, Design):
-            kind = type(design).__name__
-            raise TypeError(f"design must be a sgsim.Design, not {kind}; try sgsim.Design(X)")
+    def on(self, design: Problem) -> Self:
+        """Return a copy that is bound to a design or a population."""
+        if not isinstance(design, Problem):
+            raise TypeError(
+                f"design must be a sgsim.Design or Population, not {type(design).__name__}; "
+                "try sgsim.Design(X)"
+            )
         check_named(self)
         bound = attrs.evolve(self)
         object.__setattr__(bound, "_design", design)
+        if not bound.has_filter:
+            bound.check_rows()
         bound.check_design()
         return bound
 
     @property
     def design(self) -> Design:
-        """The design that `on` bound."""
+        """What `on` bound. If that is a population, whatever needs rows raises ValueError."""
         if self._design is None:
             raise ValueError(
                 f"{type(self).__name__} is not bound to a design; call .on(design) first"
             )
-        return self._design
+        return cast(Design, self._design)
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -83,27 +86,38 @@ class Definition(abc.ABC):
                 values = self.filter(s[None, :], times[:, None])  # type: ignore[attr-defined]
             return np.broadcast_to(np.asarray(values, dtype=float), (len(times), len(s)))
 
-        return self._memory.keep("filter", (s.tobytes(), times.tobytes()), evaluate, most=2)
+        return self._memory.keep("filter", (s.tobytes(), times.tobytes()), evaluate, most=4)
+
+    @property
+    def needs_rows(self) -> bool:
+        """False promises that `trajectories` also works on a population."""
+        return True
+
+    def check_rows(self) -> None:
+        """Refuse runs on a population, if they need rows."""
+        if self.needs_rows:
+            self.design.require_rows(f"The `trajectory` of {self.name}")
+
+    def _writes_own_paths(self, family: type) -> bool:
+        methods = ("trajectory", "trajectories")
+        return any(getattr(type(self), name) is not getattr(family, name) for name in methods)
 
     def _filtered(self, times: Array, y: Array) -> Array:
-        """Return least squares for `y`, shrunk by the filter."""
-        spectrum = self.design.spectrum
-        fit = spectrum.refined_least_squares(self.design.X, y)
-        return (self.filter_table(spectrum.eigenvalues, times) * fit) @ spectrum.V.T
+        """Return the best fit to `y`, shrunk by the filter."""
+        design = self.design
+        return design.from_basis(self.filter_table(design.eigenvalues, times) * design.best_fit(y))
 
     def exact_bias(self, times: Array, metric: Metric) -> Array | None:
         """Return the squared bias, or None to simulate it."""
         if not self.has_filter:
             return None
-        gains = self.filter_table(self.design.spectrum.eigenvalues, times)
-        return filter_bias(self.design, gains, metric)
+        return self.design.filter_bias(lambda s: self.filter_table(s, times), metric)
 
     def exact_noise_variance(self, times: Array, metric: Metric) -> Array | None:
         """Return the variance of E(β̂ | y), or None to simulate it."""
         if not self.has_filter:
             return None
-        gains = self.filter_table(self.design.spectrum.eigenvalues, times)
-        return filter_noise_variance(self.design, gains, metric)
+        return self.design.filter_variance(lambda s: self.filter_table(s, times), metric)
 
     def exact_algorithmic_variance(self, times: Array, metric: Metric) -> Array | None:
         """Return E tr(W Cov(β̂ | y)), or None to simulate it."""
@@ -131,6 +145,7 @@ class Definition(abc.ABC):
 
     def steps_in(self, epochs: Array) -> Array:
         """Return the whole number of steps that is nearest to `epochs`."""
+        self.design.require_rows("epochs")
         n, some_time = self.design.n, self.time_after(np.ones(1))
         steps, passes = self.steps(some_time)[0], self.epochs(some_time)[0]
         if passes > 0 and steps > 0:
@@ -152,6 +167,7 @@ class Definition(abc.ABC):
 
     def check_sampling(self, times: Array, runs: int) -> None:
         """Raise ValueError if `runs` runs to the last of `times` would not end in good time."""
+        self.check_rows()
         steps = self.sampling_steps(times[-1:])[0]
         if np.isinf(times[-1]) and not np.isfinite(steps):
             raise ValueError(f"{self.name} cannot be simulated to t=inf; ask for finite times")

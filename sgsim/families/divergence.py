@@ -3,7 +3,7 @@
 import numpy as np
 
 from sgsim.checks import Array
-from sgsim.problem import Design, Metric, Prior
+from sgsim.problem import Design, Metric
 
 # At 0.99 of its limit SGD settles near 100 times its first error, so size alone decides only far
 # above that. In between, the curve must still be growing faster than t³, as an exponential
@@ -30,10 +30,8 @@ def diverges(times: Array, curve: Array, scale: float) -> bool:
 
 def risk_scale(design: Design, metric: Metric) -> float:
     """Return the risk of zero coefficients plus the variance of least squares."""
-    weights = np.diag(metric.weight)
-    if isinstance(design.beta, Prior):
-        signal = design.beta.strength / design.p * (weights.sum() + metric.outside_trace)
-    else:
-        signal = metric.inner(design.beta, design.beta)
-    noise = design.noise_variance / design.n * np.sum(weights / design.spectrum.eigenvalues)
-    return float(signal + noise)
+    signal = design.filter_bias(lambda s: np.zeros((1, len(s))), metric)
+    noise = design.filter_variance(lambda s: np.ones((1, len(s))), metric)
+    if not design.has_rows:  # the noise in y then acts through the steps
+        noise = design.noise_variance * design.safe_step * metric.diagonal.sum()
+    return float(np.sum(signal + noise))

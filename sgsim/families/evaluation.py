@@ -14,6 +14,7 @@ from sgsim.streams import stream
 
 RISKS = ("bias", "variance", "risk", "algorithmic_variance")
 ERRORS = ("train_error", "test_error")
+_MOST_EIGENVALUES = 5000
 
 
 @attrs.frozen(eq=False)
@@ -43,7 +44,7 @@ class Evaluation:
         design, count = self.estimator.design, runs if self.estimator.stochastic else 1
         checks.result_size("runs × times × features", runs * len(self.times) * design.p)
         self.estimator.check_sampling(self.times, count)
-        responses = np.broadcast_to(design.y, (count, design.n))
+        responses = np.broadcast_to(design.response, (count, len(design.response)))
         paths = self._fit(responses, self._streams("path", range(count)))
         return paths if count == runs else paths.repeat(runs, axis=0)
 
@@ -54,15 +55,23 @@ class Evaluation:
             values = compute()
         if not (missing := np.isnan(values)).any():
             return values
-        mean_overflows = estimator.has_filter and np.isinf(self._gains).any()
-        if estimator.is_stable and not overflows and not mean_overflows:
+        if estimator.is_stable and not overflows and not self._mean_overflows():
             first = self.times[np.nonzero(missing)[axis].min()]
             raise ValueError(f"{estimator.name} has no value at t={first:g}: its formula gives NaN")
         return np.where(missing, np.inf, values)
 
+    def _mean_overflows(self) -> bool:
+        if not self.estimator.has_filter:
+            return False
+        s = self.estimator.design.eigenvalues
+        some = np.ascontiguousarray(s[:: 1 + len(s) // _MOST_EIGENVALUES])
+        return bool(np.isinf(self.estimator.filter_table(some, self.times)).any())
+
     def _weight(self, quantity: str, metric: str) -> Metric:
         """Return the metric of a risk. Train and test error have their own."""
         design = self.estimator.design
+        if quantity in ERRORS:
+            design.require_rows(quantity)
         if quantity == "test_error":
             return design.test_metric()
         return design.metric("in_sample" if quantity == "train_error" else metric)
@@ -101,7 +110,7 @@ class Evaluation:
 
     @property
     def _gains(self) -> Array:
-        return self.estimator.filter_table(self.estimator.design.spectrum.eigenvalues, self.times)
+        return self.estimator.filter_table(self.estimator.design.eigenvalues, self.times)
 
     @property
     def _mean(self) -> Array:
@@ -115,6 +124,7 @@ class Evaluation:
 
     def _fit(self, responses: Array, rngs: Sequence[np.random.Generator]) -> Array:
         estimator = self.estimator
+        estimator.check_rows()
 
         def checked() -> Array:
             paths = np.asarray(estimator.trajectories(self.times, responses, rngs), dtype=float)
@@ -125,7 +135,8 @@ class Evaluation:
                 )
             return paths
 
-        return self.without_nan(checked, axis=1)
+        paths, start = self.without_nan(checked, axis=1), estimator.design.start
+        return paths + start if start.any() else paths
 
     def _tally(self, quantity: str, metric: str) -> Tally:
         """Simulate once for these times, whichever method and metric asks."""
@@ -140,8 +151,9 @@ class Evaluation:
         return self._simulation().risks(second_response=bool(needed & {"bias", "variance"}))
 
     def _simulate_errors(self) -> Tally:
-        V = self.estimator.design.spectrum.V
-        return self._simulation().errors(self._mean @ V.T if self.estimator.has_filter else None)
+        design = self.estimator.design
+        mean = design.start + design.from_basis(self._mean) if self.estimator.has_filter else None
+        return self._simulation().errors(mean)
 
     def _simulation(self) -> Simulation:
         estimator, runs = self.estimator, self.estimator.runs

@@ -203,6 +203,10 @@ class IterativeEstimator(Estimator):
             until = float(most if self._by_steps else self.time_after(most))
         return super().reach(quantity, until, metric)
 
+    @property
+    def needs_rows(self) -> bool:
+        return self._writes_own_paths(IterativeEstimator)
+
     def trajectory(self, times: Array, y: Array, rng: np.random.Generator) -> Array:
         if not self.batched:
             return self._filtered(times, y)
@@ -268,11 +272,11 @@ class IterativeEstimator(Estimator):
     def _batches(self) -> Batches:
         design = self.design
         if not self.batched:
-            return Batches.full(design.n)
+            return Batches.full(design)
         if self.shuffle:
             return Batches.shuffled(design, self.batch_size)
         if self.probabilities is not None:
-            return Batches.weighted(design.X, self.batch_size, self.probabilities)
+            return Batches.weighted(design, self.batch_size, self.probabilities)
         return Batches.independent(design, self.batch_size, replace=self.replace)
 
     @cached_property

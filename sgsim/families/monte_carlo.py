@@ -91,7 +91,7 @@ class Simulation:
         if second_response:
             fits.append(("second fit", 1))
         for block in self._blocks(self.runs):
-            draws = [self.design.draw(rng, 2) for rng in self.streams("responses", block)]
+            draws = [self.design.draw_responses(rng, 2) for rng in self.streams("responses", block)]
             signals, responses = map(np.array, zip(*draws, strict=True))
             marks, paths = np.linspace(block.start, block.stop, len(fits) + 1) / self.runs, []
             for index, (purpose, which) in enumerate(fits):
@@ -120,12 +120,12 @@ class Simulation:
         design, in_sample = self.design, self.design.metric("in_sample")
         tail, gaps = self._tail(), self._tail(of_gaps=True)
         tally = Tally([tail, gaps] if self.stochastic else [])
-        least_squares = design.spectrum.V @ design.least_squares
+        least_squares = design.start + design.from_basis(design.least_squares)
         metrics = {"train_error": in_sample}
         if design.y_test is not None:
             metrics["test_error"] = design.test_metric()
         for block in self._blocks(self.runs if self.stochastic else 1):
-            responses = np.broadcast_to(design.y, (len(block), design.n))
+            responses = np.broadcast_to(design.response, (len(block), design.n))
             with progress.share(block.start / self.runs, block.stop / self.runs):
                 paths = self.fit(responses, self.streams("path", block))
             if mean is None:
@@ -144,7 +144,7 @@ class Simulation:
         return Tail(self.runs, self.times, self.design.rank, of_gaps=of_gaps)
 
     def _blocks(self, runs: int) -> Iterator[range]:
-        fitting = _MOST_NUMBERS_AT_ONCE // (self.times * self.design.p + self.design.n)
+        fitting = _MOST_NUMBERS_AT_ONCE // (self.times * self.design.p + len(self.design.response))
         size = min(max(fitting, 2), _MOST_RUNS_AT_ONCE)
         for start in range(0, runs, size):
             yield range(start, min(start + size, runs))

@@ -25,6 +25,10 @@ class SpectralEstimator(Estimator):
     def has_filter(self) -> bool:
         return True
 
+    @property
+    def needs_rows(self) -> bool:
+        return self._writes_own_paths(SpectralEstimator)
+
     def trajectory(self, times: Array, y: Array, rng: np.random.Generator) -> Array:
         return self._filtered(times, y)
 

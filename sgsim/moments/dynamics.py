@@ -11,12 +11,13 @@ from sgsim.checks import Array
 from sgsim.moments.block import Block
 from sgsim.moments.coupling import Coupling
 from sgsim.moments.covariance import Covariance
+from sgsim.moments.fresh import FreshNoise
 from sgsim.moments.limit import find_limit, is_surely_stable
 from sgsim.moments.march import march
 from sgsim.moments.mean import window_sums
 from sgsim.moments.noise import Noise, RowNoise
 from sgsim.moments.solver import Moments
-from sgsim.problem import Design, Metric
+from sgsim.problem import Design, Metric, Population, Problem
 from sgsim.rules import Batches, Rule
 from sgsim.threads import SMALL_PRODUCT, one_blas_thread
 
@@ -28,18 +29,22 @@ _THINNEST_WINDOW = 1e-4
 class Dynamics:
     """The second moments of `rule`, when its batches are independent of one another."""
 
-    problem: Design
+    problem: Problem
     rule: Rule
     batches: Batches
 
     @cached_property
     def _noise(self) -> Noise:
+        if isinstance(self.problem, Population):
+            return FreshNoise(self.problem, self.batches.factor)
+        assert isinstance(self.problem, Design)
         return RowNoise(self.problem, self.batches)
 
     @cached_property
     def _plain(self) -> Moments | None:
         """The solver for plain SGD on equally likely rows, if that is what the bare rule is."""
-        if not self.rule.bare().is_plain or self.batches.probabilities is not None:
+        is_plain = self.rule.bare().is_plain and self.batches.probabilities is None
+        if not is_plain or not isinstance(self.problem, Design):
             return None
         return Moments(self.problem, self.rule.step, self.batches.factor, discrete=True)
 
@@ -113,7 +118,9 @@ class Dynamics:
         return variances
 
     def _threads(self) -> AbstractContextManager[None]:
-        return one_blas_thread(self.problem.n * self.problem.rank**2 < 10 * SMALL_PRODUCT)
+        problem = self.problem
+        is_large = isinstance(problem, Design) and problem.n * problem.rank**2 > 10 * SMALL_PRODUCT
+        return one_blas_thread(not is_large)
 
 
 def _run(rule: Rule, coupling: Coupling, counts: Array) -> Array:

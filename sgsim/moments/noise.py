@@ -8,11 +8,11 @@ import numpy as np
 from sgsim.checks import Array
 from sgsim.moments.coupling import Coupling, Pairs, squared
 from sgsim.moments.lanczos import perron_eigenvalue
-from sgsim.moments.nodes import Nodes, responses
 from sgsim.moments.packing import check_rank
 from sgsim.moments.rows import DirectCoupling, InterpolatedCoupling
 from sgsim.moments.source import Source
 from sgsim.problem import Design, Metric
+from sgsim.problem.nodes import Nodes
 from sgsim.rules import Batches, Coefficients, Rule
 
 # Interpolation over the eigenvalues: its tolerance, and the largest ratio within a panel.
@@ -43,6 +43,25 @@ class Noise(abc.ABC):
     @abc.abstractmethod
     def coupling(self, rule: Rule, horizon: float, metrics: list[Metric], given: bool) -> Coupling:
         """Return the coupling for `horizon` steps: on average, or `given` the problem's own y."""
+
+
+def responses(steps: Coefficients, horizon: float, s: Array) -> Array:
+    """Return the functions of `s` that a rule's moments are made of, scaled to at most 1.
+
+    They are the entries of Tᵏ, for each of `steps` repeated 1, 2, 4, ... times up to `horizon`.
+    """
+    change = steps.changes(s).transpose(0, 2, 3, 1)
+    identity = np.eye(steps.slots)[..., None]
+    powers, lag = [change], 1.0
+    while lag < 2 * horizon and 1e-12 < np.abs(change + identity).max() < 1e100:
+        powers.append(change + identity)
+        change = 2 * change + np.einsum("kija,kjla->kila", change, change)
+        lag *= 2
+    if not np.abs(change).max() < 1e100:
+        return np.full((1, len(s)), np.nan)
+    stacked = np.array(powers)
+    stacked /= np.abs(stacked).max(axis=(0, -1), keepdims=True) + 1e-300
+    return np.vstack([stacked.reshape(-1, len(s)), s / s.max()])
 
 
 def stationary(step: Coefficients, pairs: Pairs) -> Array:

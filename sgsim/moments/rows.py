@@ -11,9 +11,9 @@ import numpy as np
 
 from sgsim.checks import Array
 from sgsim.moments.coupling import Coupling, Pairs
-from sgsim.moments.nodes import Nodes
 from sgsim.moments.source import Source
 from sgsim.problem import Design, Metric
+from sgsim.problem.nodes import Nodes
 from sgsim.rules import Batches
 
 # What the shapes may miss of any row's ρ, as a share of their mean. The variances average over the

@@ -45,6 +45,7 @@ class Moments:
     def __init__(
         self, design: Design, step_size: float, batch_factor: float, *, discrete: bool
     ) -> None:
+        design.require_rows("sgsim.Moments")
         self._design = design
         self._step = checks.positive("step_size", step_size)
         self._batch_factor = checks.nonnegative("batch_factor", batch_factor)

@@ -9,43 +9,35 @@ import numpy as np
 from sgsim.checks import Array
 from sgsim.moments.clock import Clock
 from sgsim.moments.modes import Modes
-from sgsim.problem import Design, Prior
+from sgsim.problem import Design
 
 _INTERPOLATION_TOLERANCE = 1e-10
 
 
-def signal_moments(design: Design) -> tuple[Array, float]:
-    """Return the mean of Vᵀβ₀, and the variance of each of its independent entries."""
-    if isinstance(design.beta, Prior):
-        return np.zeros(design.rank), design.beta.strength / design.p
-    return design.beta @ design.spectrum.V, 0.0
-
-
-def fit_moments(design: Design) -> tuple[Array, Array]:
-    """Return the mean and the variances of the independent entries of b, least squares."""
-    mean, variance = signal_moments(design)
-    return mean, variance + design.noise_variance / (design.n * design.spectrum.eigenvalues)
-
-
 @attrs.frozen(eq=False)
 class Source:
-    """The moments of the least squares fit b (in the basis V) and of its residual e."""
+    """The moments of the least squares fit b (in the basis V) and of its residual e.
+
+    The covariance of b is diag(`variances`), plus `covariance` under an uneven prior.
+    """
 
     mean: Array
     variances: Array
     residual_mean: Array
     residual_variances: Array
+    covariance: Array | None = None
 
     @classmethod
     def averaged(cls, design: Design) -> "Source":
         """Over the noise, and over the prior if there is one."""
         spectrum, n, noise = design.spectrum, design.n, design.noise_variance
-        mean, variances = fit_moments(design)
+        mean, variance, covariance = design.signal.in_basis(spectrum.V)
+        variances = variance + noise / (n * spectrum.eigenvalues)
         unexplained = np.zeros(n)
         if design.rank < n - design.centred:
             leverages = np.einsum("ia,ia->i", spectrum.U, spectrum.U) + design.centred / n
             unexplained = np.maximum(1 - leverages, 0)
-        return cls(mean, variances, np.zeros(n), noise * unexplained)
+        return cls(mean, variances, np.zeros(n), noise * unexplained, covariance)
 
     @classmethod
     def given(cls, design: Design) -> "Source":
@@ -55,7 +47,14 @@ class Source:
     @property
     def second_moment(self) -> Array:
         """E bbᵀ."""
-        return np.outer(self.mean, self.mean) + np.diag(self.variances)
+        moment = np.outer(self.mean, self.mean) + np.diag(self.variances)
+        return moment if self.covariance is None else moment + self.covariance
+
+    @property
+    def squares(self) -> Array:
+        """The diagonal of that."""
+        uneven = 0.0 if self.covariance is None else np.diag(self.covariance)
+        return self.mean**2 + self.variances + uneven
 
     def project(self, modes: Modes, clock: Clock) -> tuple[Array, Array]:
         """Return rates d_m and amplitudes, with ⟨Q_j, F(t)⟩ = c Σ_m amplitude_jm decay(d_m, t)."""
@@ -64,6 +63,8 @@ class Source:
             terms.append(self._project_variances(modes, clock))
         if self.mean.any() or self.residual_mean.any():
             terms.append(self._project_mean(modes, clock))
+        if self.covariance is not None:
+            terms.append(_project_covariance(self.covariance, modes, clock))
         rates, amplitudes = zip(*terms, strict=True)
         return np.concatenate(rates), np.hstack(amplitudes) / modes.basis.packing.n
 
@@ -95,6 +96,29 @@ class Source:
                 amplitudes[at] -= packing.n * forms[:, first, second]
         amplitudes *= np.where(first == second, 1, 2)
         return clock.pair_rate(rates[first], rates[second]), amplitudes
+
+
+def _project_covariance(covariance: Array, modes: Modes, clock: Clock) -> tuple[Array, Array]:
+    """Entry (a, b) decays as decay(s_a) decay(s_b), and each factor is a mix of a few nodes'."""
+    basis, packing = modes.basis, modes.basis.packing
+    s = packing.eigenvalues
+    nodes, interpolation = skeleton(s, clock, modes.shift)
+    first, second = np.triu_indices(len(nodes))
+    products, entries = packing.elementwise(np.outer(s, s)), packing.elementwise(covariance)
+    amplitudes = np.empty((len(basis.forms), len(first)))
+    for band, at, Q in zip(packing.bands, basis.positions, basis.vectors, strict=True):
+        for position, vector in zip(at, Q, strict=True):
+            felt = packing.weighted_grams(basis.forms[position][None])
+            felt[:, band.entries] -= packing.n * products[band.entries] * vector
+            felt *= entries
+            forms = [
+                packing.bilinear_forms(each, felt[:, each.entries], interpolation.T)[0]
+                for each in packing.bands
+            ]
+            amplitudes[position] = np.sum(forms, axis=0)[first, second]
+    return clock.pair_rate(nodes[first], nodes[second]), amplitudes * np.where(
+        first == second, 1, 2
+    )
 
 
 def skeleton(rates: Array, clock: Clock, shift: float) -> tuple[Array, Array]:

@@ -12,7 +12,9 @@ from numpy.typing import ArrayLike
 from sgsim import checks
 from sgsim.checks import Array, frozen
 from sgsim.digest import digest
+from sgsim.problem.base import OfEigenvalues, Problem, check_seed
 from sgsim.problem.data import Data
+from sgsim.problem.filters import filter_bias
 from sgsim.problem.labels import by_feature, column_names
 from sgsim.problem.metric import METRICS, Diagonal, Form, Gram, Metric, covariance_form
 from sgsim.problem.prior import Prior
@@ -21,9 +23,11 @@ from sgsim.problem.spectrum import Spectrum
 from sgsim.problem.synthetic import draw_features
 from sgsim.streams import stream
 
+_Beta = ArrayLike | Prior | None
+
 
 @attrs.frozen(init=False, eq=False, repr=False)
-class Design:
+class Design(Problem):
     """Features X, a model y = Xβ₀ + η, and one response. The loss is ‖y - Xβ‖²/(2n).
 
     A design owns a read-only float64 copy of its data, and one SVD.
@@ -42,9 +46,13 @@ class Design:
         The response. Without it, one is drawn from the model.
     X_test, y_test : arrays, optional
         Held-out rows, for test error, and for `prediction` if there is no `covariance`.
+    start : (p,) array, optional
+        The coefficients at t = 0. Every estimator fits y - X·start, and adds `start`.
     seed : int
         Seeds the drawn response and every estimator's runs.
     """
+
+    has_rows = True
 
     y: Array
     spectrum: Spectrum
@@ -63,6 +71,7 @@ class Design:
         y: ArrayLike | None = None,
         X_test: ArrayLike | None = None,
         y_test: ArrayLike | None = None,
+        start: ArrayLike | None = None,
         seed: int = 0,
     ) -> None:
         data = Data.check(X, y, X_test, y_test)
@@ -71,18 +80,28 @@ class Design:
         if covariance is not None:
             covariance = by_feature("covariance", covariance, data.names, square=True)
             data = attrs.evolve(data, covariance=covariance_form(covariance, data.X.shape[1]))
-        self._complete(data, beta, noise_variance, _seed(seed))
+        self._complete(data, beta, noise_variance, start, check_seed(seed))
+
+    @classmethod
+    def assemble(
+        cls, data: Data, beta: _Beta, noise: float | None, start: ArrayLike | None, seed: int
+    ) -> Self:
+        """Make a design from data that are already checked and prepared."""
+        design = cls.__new__(cls)
+        design._complete(data, beta, noise, start, seed)
+        return design
 
     def _complete(
-        self, data: Data, beta: ArrayLike | Prior | None, noise_variance: float | None, seed: int
-    ) -> Self:
-        spectrum = data.spectrum()
-        beta = by_feature("beta", beta, data.names)
-        signal = Signal.settle(data.X, data.y, spectrum, beta, noise_variance, centred=data.centred)
+        self, data: Data, beta: _Beta, noise: float | None, start: ArrayLike | None, seed: int
+    ) -> None:
+        X, spectrum = data.X, data.spectrum()
+        signal = Signal.check(X.shape[1], data.names, beta, noise, start)
         if (y := data.y) is None:
-            y = frozen(signal.draw(data.X, stream("response", seed), 1)[1][0])
+            y = frozen(_draw(X, signal, stream("response", seed), 1)[1][0])
+        else:
+            unknown = {"beta": beta is None, "noise": noise is None}
+            signal = signal.fit(X, y, spectrum, **unknown, centred=data.centred)
         self.__attrs_init__(y, spectrum, seed, data, signal)
-        return self
 
     @classmethod
     def synthetic(
@@ -95,6 +114,7 @@ class Design:
         distribution: str = "gaussian",
         beta: ArrayLike | Prior | None = None,
         noise_variance: float = 1.0,
+        start: ArrayLike | None = None,
         seed: int = 0,
     ) -> Self:
         """Draw X = ZΣ^½, where Z has independent entries of unit variance.
@@ -102,14 +122,14 @@ class Design:
         Σ has ones on its diagonal and `correlation` elsewhere, or is diag(i^-decay). The entries'
         `distribution` is `gaussian`, `student_t` (5 degrees of freedom) or `bernoulli` (±1).
         """
-        n, p, seed = checks.integer("n", n), checks.integer("p", p), _seed(seed)
+        n, p, seed = checks.integer("n", n), checks.integer("p", p), check_seed(seed)
         correlation = checks.number("correlation", correlation)
         decay = checks.nonnegative("decay", decay)
         rng = stream("features", seed)
         X, covariance = draw_features(n, p, correlation, decay, distribution, rng)
         shape = f"decay {decay:g}" if decay else f"correlation {correlation:g}"
         data = Data(X, covariance=covariance, source=f"{distribution} features with {shape}")
-        return cls.__new__(cls)._complete(data, beta, noise_variance, seed)
+        return cls.assemble(data, beta, noise_variance, start, seed)
 
     @classmethod
     def from_data(
@@ -126,6 +146,7 @@ class Design:
         test_fraction: float = 0.0,
         beta: ArrayLike | Prior | None = None,
         noise_variance: float | None = None,
+        start: ArrayLike | None = None,
         seed: int = 0,
     ) -> Self:
         """Prepare real data, using the training rows alone.
@@ -141,8 +162,8 @@ class Design:
             from sgsim.problem.reading import from_frame
 
             data = from_frame(X, y, X_test, y_test, categorical, missing)
-        data = data.prepare(standardize, intercept, test_fraction, seed := _seed(seed))
-        return cls.__new__(cls)._complete(data, beta, noise_variance, seed)
+        data = data.prepare(standardize, intercept, test_fraction, seed := check_seed(seed))
+        return cls.assemble(data, beta, noise_variance, start, seed)
 
     @classmethod
     def from_csv(
@@ -158,6 +179,7 @@ class Design:
         test_fraction: float = 0.0,
         beta: ArrayLike | Prior | None = None,
         noise_variance: float | None = None,
+        start: ArrayLike | None = None,
         seed: int = 0,
     ) -> Self:
         """Read a text table, a workbook or Parquet, and prepare it as `from_data` does.
@@ -169,8 +191,8 @@ class Design:
         from sgsim.problem.reading import from_file
 
         data = from_file(path, target, drop, categorical, missing)
-        data = data.prepare(standardize, intercept, test_fraction, seed := _seed(seed))
-        return cls.__new__(cls)._complete(data, beta, noise_variance, seed)
+        data = data.prepare(standardize, intercept, test_fraction, seed := check_seed(seed))
+        return cls.assemble(data, beta, noise_variance, start, seed)
 
     @property
     def X(self) -> Array:
@@ -193,14 +215,8 @@ class Design:
         return len(self.X)
 
     @property
-    def p(self) -> int:
-        """The number of features."""
-        return len(self.spectrum.V)
-
-    @property
-    def rank(self) -> int:
-        """The rank of X."""
-        return len(self.spectrum.eigenvalues)
+    def eigenvalues(self) -> Array:
+        return self.spectrum.eigenvalues
 
     @cached_property
     def features(self) -> tuple[str, ...]:
@@ -208,24 +224,9 @@ class Design:
         return self._data.names or tuple(f"x{column}" for column in range(self.p))
 
     @property
-    def beta(self) -> Array | Prior:
-        """The signal β₀, or its prior."""
-        return self._signal.beta
-
-    @property
-    def noise_variance(self) -> float:
-        """σ²."""
-        return self._signal.noise_variance
-
-    @property
     def centred(self) -> bool:
         """Whether X and y were centred for an intercept."""
         return self._data.centred
-
-    @property
-    def fitted(self) -> bool:
-        """Whether the signal or the noise was fitted to y, which makes risks model-based."""
-        return self._signal.beta_fitted or self._signal.noise_fitted
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -242,21 +243,27 @@ class Design:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of everything that the design was made from."""
-        signal = self._signal
-        beta = None if signal.beta_fitted else signal.beta
-        noise = None if signal.noise_fitted else signal.noise_variance
         data = attrs.evolve(self._data, source="", notes=(), encoding=None, raw=None)
-        return digest(data, beta, noise, self.seed)
+        return digest(data, self._signal.given, self.seed)
 
     @cached_property
     def safe_step(self) -> float:
         """1/(2 maxᵢ‖xᵢ‖²): stable for gradient descent, SGD and the flows at any batch size."""
         return float(0.5 / np.einsum("ij,ij->i", self.X, self.X).max())
 
+    @property
+    def feedback(self) -> float:
+        return self.spectrum.feedback
+
+    @cached_property
+    def response(self) -> Array:
+        """y - X·start, which is what estimators fit."""
+        return frozen(self.y - self.X @ self.start) if self.start.any() else self.y
+
     @cached_property
     def least_squares(self) -> Array:
-        """b, the minimum-norm least squares fit to y, in the basis V."""
-        return frozen(self.spectrum.refined_least_squares(self.X, self.y))
+        """b, the minimum-norm least squares fit to `response`, in the basis V."""
+        return frozen(self.best_fit(self.response))
 
     @cached_property
     def residual(self) -> Array:
@@ -292,15 +299,17 @@ class Design:
     def squared_error(self, coef: Array, *, test: bool = False, in_basis: bool = False) -> Array:
         """Return the mean squared error of `coef` on the training rows, or on the `test` rows.
 
-        `coef` has shape (..., p), or (..., r) if it is given `in_basis` V.
+        `coef` has shape (..., p), or (..., r) if it is the distance from `start`, `in_basis` V.
         """
         V = self.spectrum.V
         error: Array
         if test:
             rows, responses = self._test_factor[:, :-1], self._test_factor[:, -1]
-            error = np.sum((coef @ (rows @ V if in_basis else rows).T - responses) ** 2, axis=-1)
+            if in_basis:
+                rows, responses = rows @ V, responses - rows @ self.start
+            error = np.sum((coef @ rows.T - responses) ** 2, axis=-1)
         else:
-            missed = (coef if in_basis else coef @ V) - self.least_squares
+            missed = (coef if in_basis else coef @ V - self.start @ V) - self.least_squares
             error = missed**2 @ self.spectrum.eigenvalues + np.mean(self.residual**2)
         return error
 
@@ -310,8 +319,33 @@ class Design:
 
     def draw(self, rng: np.random.Generator, count: int = 1) -> tuple[Array, Array]:
         """Draw β₀, if it has a prior, and `count` responses to it; centre them if X is centred."""
-        beta, responses = self._signal.draw(self.X, rng, count)
+        beta, responses = _draw(self.X, self._signal, rng, count)
         return beta, responses - responses.mean(axis=1, keepdims=True) * self.centred
+
+    def draw_responses(self, rng: np.random.Generator, count: int) -> tuple[Array, Array]:
+        beta, responses = self.draw(rng, count)
+        return beta, responses - (self.y - self.response)
+
+    def best_fit(self, responses: Array) -> Array:
+        return self.spectrum.refined_least_squares(self.X, responses)
+
+    def to_basis(self, coefficients: Array) -> Array:
+        return coefficients @ self.spectrum.V
+
+    def from_basis(self, coordinates: Array) -> Array:
+        return coordinates @ self.spectrum.V.T
+
+    def trace(self, function: OfEigenvalues, metric: Metric) -> Array:
+        return function(self.eigenvalues) @ metric.diagonal
+
+    def filter_bias(self, gains: OfEigenvalues, metric: Metric) -> Array:
+        return filter_bias(self._signal, self.spectrum.V, gains(self.eigenvalues), metric)
+
+    def filter_variance(self, gains: OfEigenvalues, metric: Metric) -> Array:
+        variance = self.trace(lambda s: gains(s) ** 2 / s, metric)
+        if self.noise_variance == 0:
+            return np.zeros_like(variance)  # also where the filter has overflowed
+        return self.noise_variance / self.n * variance
 
     def _metric(self, name: str, form: Form, diagonal: Array | None = None) -> Metric:
         if name not in self._metrics:
@@ -340,9 +374,7 @@ class Design:
             raise ValueError(f"coef has shape {values.shape}, but the design has {self.p} features")
         return values
 
-    def __repr__(self) -> str:
-        return f"<Design: {self.description}>"
 
-
-def _seed(seed: int) -> int:
-    return checks.integer("seed", seed, least=0)
+def _draw(X: Array, signal: Signal, rng: np.random.Generator, count: int) -> tuple[Array, Array]:
+    beta = signal.draw(rng)
+    return beta, X @ beta + np.sqrt(signal.noise_variance) * rng.standard_normal((count, len(X)))

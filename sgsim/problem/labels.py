@@ -12,6 +12,11 @@ def column_names(table: Any) -> Names | None:
     return None if columns is None else tuple(map(str, columns))
 
 
+def row_names(value: Any) -> Names | None:
+    """Return the index of a pandas Series or DataFrame."""
+    return tuple(map(str, value.index)) if hasattr(value, "iloc") else None
+
+
 def check_same_rows(name: str, response: Any, of: str, rows: Any) -> None:
     """Refuse a response whose index disagrees with that of its rows.
 

@@ -28,8 +28,8 @@ class Form(abc.ABC):
         return products
 
     @abc.abstractmethod
-    def trace(self) -> float:
-        """Return tr W."""
+    def entries(self) -> Array:
+        """Return the diagonal of W."""
 
 
 @attrs.frozen(eq=False)
@@ -52,8 +52,8 @@ class Diagonal(Form):
             products += self.constant * left.sum(axis=-1) * right.sum(axis=-1)
         return products
 
-    def trace(self) -> float:
-        return float(np.sum(self.diagonal + self.constant))
+    def entries(self) -> Array:
+        return self.diagonal + self.constant
 
 
 @attrs.frozen(eq=False)
@@ -65,8 +65,8 @@ class Dense(Form):
     def apply(self, vectors: Array) -> Array:
         return vectors @ self.matrix
 
-    def trace(self) -> float:
-        return float(np.trace(self.matrix))
+    def entries(self) -> Array:
+        return np.diag(self.matrix)
 
 
 @attrs.frozen(eq=False)
@@ -90,8 +90,9 @@ class Gram(Form):
         products: Array = np.vecdot(image, image if right is left else right @ self.factor.T)
         return products
 
-    def trace(self) -> float:
-        return float(np.vdot(self.X, self.X)) / len(self.X)
+    def entries(self) -> Array:
+        squares: Array = np.einsum("ij,ij->j", self.X, self.X)
+        return squares / len(self.X)
 
 
 def covariance_form(covariance: ArrayLike, p: int) -> Form:
@@ -116,35 +117,49 @@ def covariance_form(covariance: ArrayLike, p: int) -> Form:
 
 @attrs.frozen(eq=False, repr=False)
 class Metric:
-    """A metric's weight W on one design. Get it from `Design.metric`.
+    """A metric's weight W on one problem. Get it from the problem's method `metric`.
 
     Attributes
     ----------
     name : str
-    weight : (r, r) array
-        VᵀWV, the weight in the basis V.
+    diagonal : (r,) array
+        The diagonal of `weight`.
     outside_trace : float
         tr W - tr VᵀWV, the weight of the directions outside the row space of X.
     """
 
     name: str
-    weight: Array = attrs.field(converter=frozen)
+    diagonal: Array
     outside_trace: float
     _form: Form
+    _dense: Array | None = None
 
     @classmethod
     def build(cls, name: str, form: Form, spectrum: Spectrum, diagonal: Array | None) -> "Metric":
         """Put `form` in the basis V. Where that is known to give a `diagonal`, use it as it is."""
-        V = spectrum.V
+        V, dense = spectrum.V, None
         if diagonal is None:
-            weight = form.apply(V.T) @ V
-            weight = (weight + weight.T) / 2
-        else:
-            weight = np.diag(diagonal)
-        outside = form.trace() - float(np.trace(weight))
-        if name == "in_sample" or V.shape[0] == V.shape[1] or outside < 1e-12 * form.trace():
-            outside = 0.0  # all that the subtraction left is rounding error
-        return cls(name, weight, outside, form)
+            dense = form.apply(V.T) @ V
+            dense = frozen((dense + dense.T) / 2)
+            diagonal = np.diag(dense)
+        outside = 0.0
+        if name != "in_sample" and V.shape[0] > V.shape[1]:
+            trace = float(form.entries().sum())
+            outside = trace - float(diagonal.sum())
+            if outside < 1e-12 * trace:
+                outside = 0.0  # all that the subtraction left is rounding error
+        return cls(name, frozen(diagonal), outside, form, dense)
+
+    @cached_property
+    def weight(self) -> Array:
+        """VᵀWV, the weight in the basis V, of shape (r, r)."""
+        checks.result_size("the rank, or use `diagonal`", len(self.diagonal) ** 2)
+        return frozen(np.diag(self.diagonal)) if self._dense is None else self._dense
+
+    @property
+    def feature_weights(self) -> Array:
+        """The diagonal of W."""
+        return self._form.entries()
 
     def apply(self, coefficients: Array) -> Array:
         """Return `coefficients @ W`, for an array of shape (..., p)."""

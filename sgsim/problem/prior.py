@@ -5,20 +5,71 @@ from functools import partial
 
 import attrs
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sgsim import checks
 from sgsim.checks import Array
+from sgsim.problem.labels import Names, order, row_names
 from sgsim.problem.spectrum import Spectrum
 
 
-@attrs.frozen
+@attrs.frozen(init=False, eq=False, repr=False)
 class Prior:
-    """A random signal β₀ ~ N(0, (strength/p) I), so that E‖β₀‖² = strength.
+    """A random signal β₀ with independent Gaussian entries of mean 0, and E‖β₀‖² = strength.
 
-    Risks average over it: they are Bayes risks, and tuned ridge has the least possible.
+    Risks average over it: they are Bayes risks. If it is even, tuned ridge has the least possible.
+
+    Parameters
+    ----------
+    strength : float
+    variances : (p,) array, optional
+        The entries' variances are in these proportions. By default they are equal.
+
+    Examples
+    --------
+    >>> Prior(2.0, variances=[3, 1]).spread(2).tolist()
+    [1.5, 0.5]
     """
 
-    strength: float = checks.field(1.0, checks.nonnegative)
+    strength: float
+    variances: Array | None
+    _labels: Names | None
+
+    def __init__(self, strength: float = 1.0, variances: ArrayLike | None = None) -> None:
+        labels = row_names(variances)
+        if variances is not None:
+            variances = checks.frozen(checks.finite("variances", variances))
+            if variances.ndim != 1 or not variances.any():
+                raise ValueError("variances must hold one number for each feature, not all zero")
+            if (variances < 0).any():
+                raise ValueError(f"variances has the negative value {variances.min():g}")
+        self.__attrs_init__(checks.nonnegative("strength", strength), variances, labels)
+
+    def aligned(self, p: int, features: Names | None) -> "Prior":
+        """Return the prior for p features, with labelled variances put in their order."""
+        if self.variances is None:
+            return self
+        variances = checks.vector("variances", self.variances, p, "features")
+        return Prior(self.strength, variances[order("variances", self._labels, features)])
+
+    def spread(self, p: int) -> Array:
+        """Return the variance of each of the p entries."""
+        if self.variances is None:
+            return np.broadcast_to(self.strength / p, p)
+        shares: Array = self.variances / self.variances.max()
+        return shares * (self.strength / float(shares.sum()))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Prior) or self.strength != other.strength:
+            return False
+        return np.array_equal(np.asarray(self.variances), np.asarray(other.variances))
+
+    def __hash__(self) -> int:
+        return hash(self.strength)
+
+    def __repr__(self) -> str:
+        uneven = "" if self.variances is None else f", variances=<{len(self.variances)} values>"
+        return f"Prior(strength={self.strength}{uneven})"
 
 
 def fit_prior(

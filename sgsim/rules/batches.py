@@ -7,7 +7,7 @@ import numpy as np
 
 from sgsim import checks
 from sgsim.checks import Array
-from sgsim.problem import Design
+from sgsim.problem import Design, Problem
 
 
 @attrs.frozen(eq=False)
@@ -34,19 +34,16 @@ class Batches:
     probabilities: Array | None = None
 
     @classmethod
-    def full(cls, n: int) -> "Batches":
-        """Every row at every step."""
-        return cls(n, 0.0, 1.0, distinct_steps=1)
+    def full(cls, problem: Problem) -> "Batches":
+        """The whole gradient at every step."""
+        return cls(0, 0.0, 1.0 if problem.has_rows else np.nan)
 
     @classmethod
-    def fresh(cls, size: int) -> "Batches":
-        """Rows that are new at every step, so that no epoch ever ends."""
-        return cls(size, 1 / size, np.nan)
-
-    @classmethod
-    def independent(cls, design: Design, size: int, *, replace: bool) -> "Batches":
-        """Each batch drawn anew from all rows. With `replace` it may hold a row twice."""
-        n = design.n
+    def independent(cls, problem: Problem, size: int, *, replace: bool) -> "Batches":
+        """Each batch drawn anew. With `replace` it may hold a design's row twice."""
+        if not isinstance(problem, Design):
+            return cls(size, 1 / size, np.nan)
+        n = problem.n
         if replace:
             return cls(size, 1 / size, n / size)
         if size > n:
@@ -59,13 +56,16 @@ class Batches:
     @classmethod
     def shuffled(cls, design: Design, size: int) -> "Batches":
         """A fresh permutation in each epoch, whose last batch holds the rows that are left."""
+        design.require_rows("shuffle")
         size = min(size, design.n)
         steps = -(-design.n // size)
         return cls(size, cls.independent(design, size, replace=False).factor, steps, steps)
 
     @classmethod
-    def weighted(cls, X: Array, size: int, proportions: str | tuple[float, ...]) -> "Batches":
-        """Rows of X drawn with replacement, in `proportions` or by `"row_norms"`."""
+    def weighted(cls, design: Design, size: int, proportions: str | tuple[float, ...]) -> "Batches":
+        """Rows drawn with replacement, in `proportions` or by `"row_norms"`."""
+        design.require_rows("probabilities")
+        X = design.X
         norms = np.einsum("ij,ij->i", X, X)
         if isinstance(proportions, str):
             shares = norms

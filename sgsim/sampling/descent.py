@@ -8,7 +8,7 @@ import numpy as np
 
 from sgsim import checks, progress
 from sgsim.checks import Array
-from sgsim.problem import Design
+from sgsim.problem import Design, Population, Problem
 from sgsim.rules import Batches, Rule
 from sgsim.sampling.runs import share_runs
 from sgsim.threads import one_blas_thread
@@ -20,10 +20,12 @@ if TYPE_CHECKING:
 _WORK_PER_CALL = 2e8
 # A rule that varies is read for this many steps at a time, and each reading serves many runs.
 _STEPS_A_READING = 4096
+_NORMALS_AT_ONCE = 1 << 17
+_NONE = np.empty(0)
 
 
 def descend(
-    design: Design,
+    problem: Problem,
     rule: Rule,
     batches: Batches,
     counts: Array,
@@ -32,7 +34,10 @@ def descend(
 ) -> Array:
     """Return what each run reports after each of the ascending `counts` of steps."""
     seeds = np.array([rng.bit_generator.random_raw() for rng in rngs], dtype=np.uint64)
-    return _reports(rule, counts, partial(_on_rows, design, batches, responses, seeds))
+    if isinstance(problem, Population):
+        return _reports(rule, counts, partial(_on_fresh_rows, problem, batches, responses, seeds))
+    assert isinstance(problem, Design)
+    return _reports(rule, counts, partial(_on_rows, problem, batches, responses, seeds))
 
 
 def _reports(rule: Rule, counts: Array, run_to: Callable[[Rule, Array], Array]) -> Array:
@@ -65,7 +70,7 @@ def _on_rows(
     saved = np.zeros((count, len(stops), n if carry_fit else rank))
     steps_a_call = _steps_a_call(rule, batches, saved.shape[-1])
     longest = total if rule.is_constant else min(total, _STEPS_A_READING)
-    cumulative = weights = np.empty(0)
+    cumulative = weights = _NONE
     if batches.probabilities is not None and batches.weights is not None:
         cumulative, weights = np.cumsum(batches.probabilities), batches.weights
         cumulative /= cumulative[-1]
@@ -88,6 +93,44 @@ def _on_rows(
         paths = (spectrum.least_squares(flat) if carry_fit else flat) @ spectrum.V.T
     paths[~np.isfinite(flat).all(axis=1)] = np.inf
     return paths.reshape(count, len(stops), -1)
+
+
+def _on_fresh_rows(
+    population: Population,
+    batches: Batches,
+    responses: Array,
+    seeds: np.ndarray,
+    rule: Rule,
+    stops: Array,
+) -> Array:
+    """Draw real rows, in the population's basis, and have the kernel use them up in order."""
+    from sgsim.sampling.kernel import Rows, advance
+
+    scales, signals = np.sqrt(population.eigenvalues), population.best_fit(responses)
+    noise, total = np.sqrt(population.noise_variance), int(stops[-1])
+    saved = np.zeros((len(seeds), len(stops), len(scales)))
+    length = max(min(_NORMALS_AT_ONCE // (batches.size * (len(scales) + 1)), _STEPS_A_READING), 1)
+
+    def run(block: slice) -> Iterator[float]:
+        rngs = [np.random.default_rng(seed) for seed in seeds[block]]
+        runs = _fresh_runs(rule, np.empty((len(rngs), 0)), seeds[block], stops, saved[block], 0)
+        for stretch in _stretches(rule, total, length):
+            count = (stretch.stop - stretch.start) * batches.size
+            for index, (rng, signal) in enumerate(zip(rngs, signals[block], strict=True)):
+                normals = rng.standard_normal((count, len(scales) + 1))
+                rows = checks.frozen(normals[:, 1:] * scales)
+                y, own = rows @ signal + noise * normals[:, 0], slice(index, index + 1)
+                one = runs._replace(
+                    responses=y[None], states=runs.states[own], saved=runs.saved[own]
+                )
+                advance(Rows(rows, False, batches.size, 0, _NONE, _NONE, True), stretch, one)
+                yield stretch.start / total
+
+    with one_blas_thread():
+        share_runs(run, len(seeds), len(seeds))
+    paths = population.from_basis(saved)
+    paths[~np.isfinite(saved).all(axis=-1)] = np.inf
+    return paths
 
 
 def _steps_a_call(rule: Rule, batches: Batches, width: int) -> int:

@@ -1,4 +1,4 @@
-"""Runs of a diffusion with the batch gradient's noise, in the basis V."""
+"""Runs of a diffusion with the batch gradient's noise, in the problem's basis."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 
 from sgsim.checks import Array
-from sgsim.problem import Spectrum
+from sgsim.problem import Design, Problem
 from sgsim.sampling.runs import share_runs
 from sgsim.threads import one_blas_thread
 
@@ -14,8 +14,40 @@ from sgsim.threads import one_blas_thread
 _BLOCK_SIZE, _DRAWS_SIZE = 1 << 14, 1 << 19
 
 
+class _RowNoise:
+    """Aᵀ(res ∘ (z - mean z))/√n has the covariance of one row's gradient."""
+
+    def __init__(self, design: Design) -> None:
+        self._rows, self.draws, self.scale = design.spectrum.rows, design.n, design.n**-0.5
+
+    def prepare(self, normals: Array) -> None:
+        normals -= normals.mean(axis=-1, keepdims=True)
+
+    def kick(self, y: Array, fit: Array, state: Array, normals: Array) -> Array:
+        residual = y - state @ self._rows.T
+        residual *= normals
+        return residual @ self._rows
+
+
+class _FreshNoise:
+    """With g the gradient and R the mean squared residual, g z₀ + (R S)^½ z has that covariance."""
+
+    def __init__(self, population: Problem) -> None:
+        self._s, self._noise = population.eigenvalues, population.noise_variance
+        self.draws, self.scale = population.rank + 1, 1.0
+
+    def prepare(self, normals: Array) -> None:
+        normals[..., 1:] *= np.sqrt(self._s)
+
+    def kick(self, y: Array, fit: Array, state: Array, normals: Array) -> Array:
+        gradient = self._s * (fit - state)
+        size = np.sqrt(np.vecdot(gradient, fit - state) + self._noise)
+        kick: Array = gradient * normals[:, :1] + size[:, None] * normals[:, 1:]
+        return kick
+
+
 def diffuse(
-    spectrum: Spectrum,
+    problem: Problem,
     times: Array,
     responses: Array,
     rngs: Sequence[np.random.Generator],
@@ -29,14 +61,14 @@ def diffuse(
     (steps, stages, r). Every stage starts from the step's start, with the noise of the residual
     that the stage before it reached. If there are fewer scales, the first stage has no noise.
     """
-    A = spectrum.rows
-    n, rank = A.shape
+    noise = _RowNoise(problem) if isinstance(problem, Design) else _FreshNoise(problem)
+    n, rank = noise.draws, problem.rank
     saved = np.empty((len(rngs), len(times), rank))
 
     def run(runs: slice) -> Iterator[float]:
         y = responses[runs]
-        fit, state = spectrum.least_squares(y), np.zeros((len(y), rank))
-        per_draw, elapsed = min(max(_DRAWS_SIZE // y.size, 1), 2048), 0.0
+        fit, state = problem.best_fit(y), np.zeros((len(y), rank))
+        per_draw, elapsed = min(max(_DRAWS_SIZE // (len(y) * n), 1), 2048), 0.0
         for index, stop in enumerate(times):
             steps = steps_between(times[index - 1] if index else 0.0, stop)
             while lengths := list(islice(steps, per_draw)):
@@ -44,21 +76,19 @@ def diffuse(
                 normals = np.empty((len(y), *scales.shape[:2], n))
                 for rng, out in zip(rngs[runs], normals, strict=True):
                     rng.standard_normal(out=out)
-                # Aᵀ(res ∘ (z - mean z))/√n has the covariance of one row's gradient.
-                normals -= normals.mean(axis=-1, keepdims=True)
-                scales = scales / np.sqrt(n)
+                noise.prepare(normals)
+                scales = scales * noise.scale
                 for step in range(len(lengths)):
                     start, gap = state, fit - state
                     for stage in range(-pulls.shape[1], 0):
                         reached, state = state, start + pulls[step, stage] * gap
                         if stage >= -scales.shape[1]:
-                            residual = y - reached @ A.T
-                            residual *= normals[:, step, stage]
-                            state += scales[step, stage] * (residual @ A)
+                            kick = noise.kick(y, fit, reached, normals[:, step, stage])
+                            state += scales[step, stage] * kick
                 elapsed += sum(lengths)
                 yield min(elapsed / times[-1], 1)
             saved[runs, index] = state
 
     with one_blas_thread(len(rngs) > 1 or n * rank < 1e6):
         share_runs(run, len(rngs), max(_BLOCK_SIZE // n, 16))
-    return (saved.reshape(-1, rank) @ spectrum.V.T).reshape(len(rngs), len(times), -1)
+    return problem.from_basis(saved.reshape(-1, rank)).reshape(len(rngs), len(times), -1)

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from sgsim import checks
 from sgsim.checks import Array
-from sgsim.problem import Design, Prior
+from sgsim.problem import Design
 
 POINTS = 200
 _MOST_STRETCH = 1e10
@@ -44,11 +44,12 @@ def _span(design: Design) -> tuple[float, float]:
 
     The other estimators are best near the same time, and their bests come from the grid.
     """
-    eigenvalues, beta = design.spectrum.eigenvalues, design.beta
+    eigenvalues = design.eigenvalues
     start, stop = 0.01 / float(eigenvalues[0]), 100 / float(eigenvalues[-1])
-    strength = beta.strength if isinstance(beta, Prior) else float(beta @ beta)
+    if not design.has_rows:
+        return start, stop
     noise = design.p * design.noise_variance / design.n
-    best = strength / noise if noise else 0.0
+    best = design.signal.strength / noise if noise else 0.0
     if best > stop:
         return start, min(10 * best, _MOST_STRETCH * stop)
     if 0 < best < start:
