@@ -1,6 +1,7 @@
 """Discovery, the example package and its tutorial, and the built-ins as ordinary plugins."""
 
 import ast
+import importlib
 import os
 import re
 import runpy
@@ -240,7 +241,7 @@ def test_the_built_ins_use_only_public_documented_names():
     assert {("sgsim", "Moments"), ("sgsim", "sampling.diffuse"), ("spectrum", "V")} <= used
     for path in (name for owner, name in used if owner == "sgsim"):
         module, _, name = f"sgsim.{path}".rpartition(".")
-        assert name in sys.modules[module].__all__
+        assert name in importlib.import_module(module).__all__
     tables = "\n".join(line for line in TUTORIAL.splitlines() if line.startswith("|"))
     assert not {name for _, name in used if not re.search(rf"[`.]{name}[`(]", tables)}
 

@@ -4,13 +4,13 @@ import tracemalloc
 
 import attrs
 import numpy as np
+import one_pass
 import pandas as pd
 import pytest
 import scipy.linalg
-
-import one_pass
-import sgsim
 import stepped
+
+import sgsim
 from sgsim import Population, Prior
 from sgsim import estimators as e
 from sgsim.averaging import EMA, Tail

@@ -1,11 +1,11 @@
 """Uneven priors, and starts other than 0, on designs."""
 
 import numpy as np
-import pytest
-
 import oracle
-import sgsim
+import pytest
 import stepped
+
+import sgsim
 from sgsim import Design, Prior
 from sgsim import estimators as e
 
