@@ -1,5 +1,7 @@
 """Each curve's best point, beside ridge's."""
 
+import math
+
 import attrs
 import numpy as np
 import xarray as xr
@@ -31,6 +33,16 @@ _OF_TEST_ERROR = {
     "ratio": "test_ratio_to_ridge",
     "at_end": "holdout_at_grid_end",
     "remark": "holdout_remark",
+}
+_OF_CV_ERROR = {
+    "value": "best_cv_error",
+    "time": "cv_time",
+    "steps": "cv_steps",
+    "epochs": "cv_epochs",
+    "stderr": "best_cv_error_stderr",
+    "ratio": "cv_ratio_to_ridge",
+    "at_end": "cv_at_grid_end",
+    "remark": "cv_remark",
 }
 _OF_RISK = {
     "time": "best_time",
@@ -91,9 +103,13 @@ def summary(results: xr.Dataset) -> xr.Dataset:
     `ratio_to_ridge`, `at_grid_end`, `remark` and `status`. The ratio is NaN without ridge, and
     where it would mean nothing; then `remark` says why. With test rows they are led by
     `best_test_error`, `holdout_time`, `holdout_steps`, `holdout_epochs`, `best_test_error_stderr`,
-    `test_ratio_to_ridge`, `holdout_at_grid_end` and `holdout_remark`.
+    `test_ratio_to_ridge`, `holdout_at_grid_end` and `holdout_remark`. With folds, the same come
+    first as `best_cv_error`, `cv_time` and so on, with `cv_difference` from ridge's best and
+    `cv_difference_stderr`.
     """
     variables: dict[str, xr.DataArray] = {}
+    if isinstance(results, xr.Dataset) and "cv_error" in results:
+        variables |= _cross_validated(results)
     if isinstance(results, xr.Dataset) and "test_error" in results:
         what = "test error (minimised on the held-out rows)"
         variables |= _variables(_best(results, "test_error"), _OF_TEST_ERROR, what)
@@ -110,6 +126,37 @@ def _variables(best: _Best, names: dict[str, str], what: str) -> dict[str, xr.Da
         name: named(getattr(best, part), name, _LONG_NAMES[part].format(what))
         for part, name in names.items()
     }
+
+
+def _cross_validated(results: xr.Dataset) -> dict[str, xr.DataArray]:
+    """The folds' errors move together, so a difference is known far better than either side."""
+    what, best = "cross-validated error", _best(results, "cv_error")
+    ridge = find_label(results, "ridge")
+    difference = stderr = xr.full_like(best.value, np.nan)
+    if ridge is not None:
+        difference = (best.value - of_label(best.value, ridge)).where(best.ratio.notnull())
+    if "fold_error" in results and results.sizes.get("fold", 0) > 1:
+        point = first(is_least(estimates(results, "cv_error")))
+        folds = at(results["fold_error"], point)
+        if ridge is not None and "ridge_best_fold_error" in results:
+            has_moved = best.time != at(results["time"], point)
+            folds = folds.where(~has_moved, of_label(results["ridge_best_fold_error"], ridge))
+            best.stderr = best.stderr.where(~has_moved | point.isnull(), _stderr(folds))
+        if ridge is not None:
+            stderr = _stderr(folds - of_label(folds, ridge)).where(difference.notnull())
+    return _variables(best, _OF_CV_ERROR, what) | {
+        name: named(values, name, text)
+        for name, values, text in (
+            ("cv_difference", difference, f"least {what} minus ridge's"),
+            ("cv_difference_stderr", stderr, "standard error of that difference, fold by fold"),
+        )
+    }
+
+
+def _stderr(folds: xr.DataArray) -> xr.DataArray:
+    with np.errstate(over="ignore", invalid="ignore"):
+        spread = folds.std("fold", ddof=1, skipna=False)
+    return spread / math.sqrt(folds.sizes["fold"])
 
 
 def _best(results: xr.Dataset, name: str) -> _Best:

@@ -10,30 +10,43 @@ from sgsim.analysis.reading import (
     at,
     estimates,
     first,
+    held,
     is_least,
     named,
     of_estimator,
     variable,
 )
 
+# The rules that stop at the least of a variable.
+_LEAST_OF = {"risk": "risk", "holdout": "test_error", "cv": "cv_error", "gcv": "gcv_error"}
+RULES = ("risk", "balance", "holdout", "cv", "gcv", "discrepancy")
+
 
 def optimal_time(results: xr.Dataset, *, rule: str = "risk") -> xr.DataArray:
     """Return the point on the grid at which to stop: a time, or steps or epochs in such a study.
 
-    `rule` is `risk` (the least risk), `holdout` (the least test error) or `balance` (the first
-    time at which variance reaches bias; NaN, with a warning, if it never does).
+    `risk`, `holdout`, `cv` and `gcv` stop at the least risk, test error, cross-validated error and
+    generalised cross-validation error. `balance` stops when variance first reaches bias, and
+    `discrepancy` when train error is first at most the noise variance. A rule that never stops
+    gives NaN, with a warning.
     """
-    if checks.choice("rule", rule, ("risk", "balance", "holdout")) == "balance":
-        bias, variance = estimates(results, "bias"), estimates(results, "variance")
-        points = first((variance >= bias) & (variance > 0))
-        if never := int((points.isnull() & bias.notnull().any(along(bias))).sum()):
-            warnings.warn(
-                f"Variance never reaches bias on this grid for {never} of {points.size} "
-                "curves, whose balance time is NaN",
-                stacklevel=2,
-            )
+    if checks.choice("rule", rule, RULES) in _LEAST_OF:
+        curves = estimates(results, _LEAST_OF[rule])
+        points, never = first(is_least(curves)), ""
+        if rule == "gcv":
+            curves = results.get("train_error", curves)
+            never = "There is no filter to give the degrees of freedom"
+    elif rule == "balance":
+        curves, variance = estimates(results, "bias"), estimates(results, "variance")
+        points = first((variance >= curves) & (variance > 0))
+        never = "Variance never reaches bias on this grid"
     else:
-        points = first(is_least(estimates(results, "risk" if rule == "risk" else "test_error")))
+        curves = estimates(results, "train_error")
+        points = first(curves <= held(results, "model_noise_variance"))
+        never = "Train error never falls to the noise variance on this grid"
+    if never and (count := int((points.isnull() & curves.notnull().any(along(curves))).sum())):
+        message = f"{never} for {count} of {points.size} curves, whose {rule} time is NaN"
+        warnings.warn(message, stacklevel=2)
     return named(points, "optimal_time", f"{along(results)} at which the {rule} rule stops")
 
 

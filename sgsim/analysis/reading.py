@@ -12,6 +12,7 @@ from sgsim.study.dataset import GRID_NAMES, RESERVED_NAMES
 
 _REMEDIES = {
     "test_error": "give the design test rows, with test_fraction or X_test and y_test",
+    "cv_error": "run the Study with folds=10",
     "path": "run the Study with paths=1 or more",
 }
 
@@ -25,18 +26,26 @@ def along(curves: xr.Dataset | xr.DataArray) -> str:
     raise ValueError(f"There is no {name} dimension here; select with a list or a slice")
 
 
-def variable(results: xr.Dataset, name: str) -> xr.DataArray:
-    """Return one variable's curves, or say how to get them."""
+def held(results: xr.Dataset, name: str) -> xr.DataArray:
+    """Return one variable, or say how to get it."""
     if not isinstance(results, xr.Dataset):
         raise TypeError(f"results must be a Study's Dataset, not {type(results).__name__}")
     if name not in results.variables:
         if name in _REMEDIES:
             raise ValueError(f"The results have no {name}; {_REMEDIES[name]}")
         if name in RESERVED_NAMES:
-            raise ValueError(f"The results have no {name}; keep it when you select variables")
+            raise ValueError(
+                f"The results have no {name}; keep it when you select variables, or run the study "
+                "again"
+            )
         checks.choice("variable", name, map(str, results.data_vars))
-    along(results[name])
     return results[name]
+
+
+def variable(results: xr.Dataset, name: str) -> xr.DataArray:
+    """Return one variable's curves."""
+    along(curves := held(results, name))
+    return curves
 
 
 def estimates(results: xr.Dataset, name: str) -> xr.DataArray:

@@ -108,6 +108,16 @@ class Estimator(Definition):
         """Return the same as `train_error`, on the held-out rows."""
         return self._curve("test_error", "", t, steps, epochs)
 
+    def degrees_of_freedom(
+        self, t: _Axis = None, *, steps: _Axis = None, epochs: _Axis = None
+    ) -> Array:
+        """Return the sum of the filter over the eigenvalues, without any intercept."""
+        if not self.has_filter:
+            raise ValueError(f"{self.name} has no filter, so its degrees of freedom are not known")
+        reader, times = self._clocked(t, steps, epochs)
+        s = self.design.spectrum.eigenvalues
+        return reader._at(times, lambda asked: reader.filter_table(s, asked.times).sum(axis=1))
+
     def risk_stderr(
         self,
         t: _Axis = None,

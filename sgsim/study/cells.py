@@ -13,6 +13,7 @@ from sgsim.checks import Array
 from sgsim.families.base import WARN_IF_UNSTABLE, Estimator
 from sgsim.problem import Design
 from sgsim.study.curves import Curves
+from sgsim.study.folds import Validation
 from sgsim.study.reference import ridges_best
 from sgsim.study.verdict import caveats, instability
 
@@ -33,6 +34,7 @@ class Request:
     paths: int
     unit: str = "time"
     is_default: bool = False
+    folds: int = 0
 
     @property
     def gives_times(self) -> bool:
@@ -48,6 +50,13 @@ class Request:
         if self.unit == "time":
             return Curves(estimator, self.points, may_stop=self.is_default)
         return Curves(*estimator.counted(self.counts(estimator)), may_stop=False)
+
+    def validate(self, estimator: Estimator) -> Validation:
+        """Return a bound estimator's error in each fold, as far as its curves go."""
+        if self.unit == "time":
+            times = self.curves(estimator).reached("train_error")
+            return Validation.measure(estimator, self.folds, times)
+        return Validation.measure(estimator, self.folds, self.counts(estimator), by_steps=True)
 
 
 @attrs.frozen(eq=False)
@@ -79,7 +88,10 @@ class Cell:
         if self.sampled:
             curves = request.curves(self.estimator.on(self.design))
             if len(reached := curves.reached("path")):
-                curves.estimator.check_sampling(reached, request.paths or self.estimator.runs)
+                runs = request.paths or self.estimator.runs
+                if request.folds and not curves.estimator.is_exact:
+                    runs += request.folds * self.estimator.runs
+                curves.estimator.check_sampling(reached, runs)
 
     @property
     def cost(self) -> float:
@@ -123,13 +135,21 @@ def compute(cell: Cell, request: Request) -> Outcome:
     token = WARN_IF_UNSTABLE.set(False)
     try:
         estimator = cell.estimator.on(cell.design)
-        values = _values(estimator, request, cell.sampled)
+        # The risks are about as much work as three folds.
+        share, of_folds = 3 / (3 + request.folds), ""
+        with progress.share(0, share):
+            values = _values(estimator, request, cell.sampled)
+        if request.folds:
+            with progress.share(share, 1):
+                validation = request.validate(estimator)
+            values |= validation.variables(len(request.points))
+            of_folds = validation.caveat
         if estimator.name == "ridge" and not request.gives_times and not cell.sampled:
             values |= ridges_best(estimator, request.metrics, values)
         times = values.get("time", request.points)
         unstable = instability(estimator, times, request.metrics, values)
         message = ". ".join(
-            filter(None, [unstable, *caveats(request.points, request.unit, values)])
+            filter(None, [unstable or of_folds, *caveats(request.points, request.unit, values)])
         )
         return Outcome(values, "unstable" if unstable else "ok", message)
     except Exception as error:
@@ -154,7 +174,7 @@ def _values(estimator: Estimator, request: Request, sampled: bool) -> dict[str, 
         values = curves.risks(request.metrics, simulated)
     with progress.share(*marks[1:3]):
         values |= curves.errors()
-    values |= curves.counts()
+    values |= curves.counts() | curves.for_stopping(values["train_error"])
     if request.unit != "time":
         values |= _clock(estimator, request, values)
     if request.paths:

@@ -10,6 +10,9 @@ from sgsim.checks import Array
 from sgsim.families.base import Estimator
 from sgsim.families.evaluation import ERRORS, RISKS
 
+# With a smaller share of the rows left over, generalised cross-validation is rounding error.
+_LEAST_LEFT = 1e-8
+
 
 @attrs.frozen(eq=False)
 class Curves:
@@ -42,6 +45,18 @@ class Curves:
             values[name] = self._curve(name)
             if (stderr := self._curve(name, stderr=True)).any():
                 values[f"{name}_stderr"] = stderr
+        return values
+
+    def for_stopping(self, train_error: Array) -> dict[str, Array]:
+        """Return what the rules `gcv` and `discrepancy` read."""
+        design = self.estimator.design
+        values = {"model_noise_variance": np.array(design.noise_variance)}
+        if self.estimator.has_filter:
+            used = self.estimator.degrees_of_freedom(self.reached("bias", "estimation"))
+            values["degrees_of_freedom"] = used = self._padded(used, axis=0)
+            left = 1 - (used + design.centred) / design.n
+            with np.errstate(all="ignore"):
+                values["gcv_error"] = np.where(left < _LEAST_LEFT, np.inf, train_error / left**2)
         return values
 
     def counts(self) -> dict[str, Array]:

@@ -34,6 +34,12 @@ _VARIABLES = {
     "algorithmic_variance": (_BY_METRIC, "algorithmic variance"),
     "train_error": (_BY_TIME, "expected mean squared error on the training rows"),
     "test_error": (_BY_TIME, "expected mean squared error on the held-out rows"),
+    "cv_error": (_BY_TIME, "cross-validated mean squared error"),
+    "cv_error_stderr": (_BY_TIME, "standard error of the cross-validated error, over the folds"),
+    "fold_error": (("fold", "time"), "expected mean squared error on the fold's held-out rows"),
+    "gcv_error": (_BY_TIME, "generalised cross-validation's estimate of the error"),
+    "degrees_of_freedom": (_BY_TIME, "degrees of freedom: the sum of the filter"),
+    "model_noise_variance": ((), "the design's noise variance, given or fitted"),
     "time": (_BY_TIME, GRID_NAMES["time"]),
     "steps": (_BY_TIME, GRID_NAMES["steps"]),
     "epochs": (_BY_TIME, GRID_NAMES["epochs"]),
@@ -45,9 +51,10 @@ _VARIABLES |= {
 }
 _VARIABLES |= {
     key.format(name): (dimensions, text.format(name.replace("_", " ")))
-    for name, dimensions in (("risk", ("metric",)), ("test_error", ()))
+    for name, dimensions in (("risk", ("metric",)), ("test_error", ()), ("cv_error", ()))
     for key, text in RIDGE_BEST.items()
 }
+_VARIABLES["ridge_best_fold_error"] = (("fold",), "each fold's error at ridge's least cv error")
 _TEXTS = {
     "status": "ok, unstable or failed",
     "message": "why the cell is unstable or failed, or lacks values or error bars",
@@ -55,13 +62,13 @@ _TEXTS = {
 }
 RESERVED_NAMES = (
     *_VARIABLES, *_TEXTS, "design", "n", "p", "description",
-    "estimator", "metric", "run", "feature",
+    "estimator", "metric", "run", "feature", "fold",
 )  # fmt: skip
 
 
-def size(places: int, times: int, metrics: int, coefficients: int) -> int:
-    """Return about how many numbers the results hold, with `coefficients` kept at each time."""
-    return places * times * (5 * metrics + 5 + coefficients)
+def size(places: int, times: int, metrics: int, further: int) -> int:
+    """Return about how many numbers the results hold, with `further` ones kept at each time."""
+    return places * times * (5 * metrics + 7 + further)
 
 
 def assemble(
@@ -74,8 +81,9 @@ def assemble(
     outer = ("design",) * layout.several + tuple(a.dimension for a in layout.axes) + ("estimator",)
     index = layout.index if layout.several else layout.index[0]
     coordinates = _coordinates(layout, request)
-    present = {*RISKS, "risk_stderr", "train_error", *GRID_NAMES}
+    present = {*RISKS, "risk_stderr", "train_error", "degrees_of_freedom", "gcv_error", *GRID_NAMES}
     present |= {name for outcome in outcomes for name in outcome.values}
+    present |= {"cv_error", "cv_error_stderr", "fold_error"} if request.folds else set()
     present |= {"path"} if request.paths else set()
     present |= {"test_error"} if any(design.y_test is not None for design in designs) else set()
     model_based = "model-based " if any(design.fitted for design in designs) else ""
@@ -117,6 +125,8 @@ def _coordinates(layout: Layout, request: Request) -> dict[str, Any]:
     named["estimator"] = ("estimator", list(layout.estimators), "estimator")
     named["metric"] = ("metric", list(request.metrics), "metric of the risk")
     named[request.unit] = (request.unit, request.points.copy(), GRID_NAMES[request.unit])
+    if request.folds:
+        named["fold"] = ("fold", np.arange(request.folds), "fold")
     if request.paths:
         features = designs[0].features
         if any(design.features != features for design in designs):

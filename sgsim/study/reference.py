@@ -7,8 +7,9 @@ import numpy as np
 from sgsim.checks import Array
 from sgsim.families import Estimator
 from sgsim.minimum import Curve, least
+from sgsim.study.folds import Validation
 
-#: For `risk` or `test_error`, the variables that hold ridge's best, with their long names.
+#: For `risk`, `test_error` or `cv_error`, the variables of ridge's best, and their long names.
 RIDGE_BEST = {
     "ridge_best_{}": "ridge's least {} at any time, 0 and inf included",
     "ridge_best_{}_time": "time of ridge's least {}",
@@ -30,6 +31,12 @@ def ridges_best(
     curves: dict[str, list[Curve]] = {"risk": [partial(ridge.risk, metric=key) for key in metrics]}
     if "test_error" in values:
         curves["test_error"] = [ridge.test_error]
+
+    def by_fold(times: Array) -> Array:
+        return Validation.measure(ridge, len(values["fold_error"]), times).errors
+
+    if "cv_error" in values:
+        curves["cv_error"] = [lambda times: by_fold(times).mean(axis=0)]
     found: dict[str, Array] = {}
     for name, errors in curves.items():
         on_grid = values[name].min(axis=-1)
@@ -37,4 +44,6 @@ def ridges_best(
         best = np.minimum(value.reshape(on_grid.shape), on_grid)
         parts = best, time.reshape(on_grid.shape), on_grid
         found |= {key.format(name): part for key, part in zip(RIDGE_BEST, parts, strict=True)}
+    if "cv_error" in values:
+        found["ridge_best_fold_error"] = by_fold(found["ridge_best_cv_error_time"][None])[:, 0]
     return found

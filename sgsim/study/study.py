@@ -15,6 +15,7 @@ from sgsim.checks import Array
 from sgsim.digest import digest
 from sgsim.families import UnstableStepWarning
 from sgsim.problem import Design
+from sgsim.problem.folds import check_folds
 from sgsim.study.arguments import Estimators, check_designs, check_estimators, check_metrics
 from sgsim.study.cache import Cache
 from sgsim.study.cells import Cell, Outcome, Request
@@ -56,6 +57,8 @@ class Study:
         list of tuples, along one dimension.
     paths : int
         How many sample paths to keep.
+    folds : int, optional
+        Adds cross-validated error, over so many folds of the training rows; n leaves one out.
     """
 
     def __init__(
@@ -69,6 +72,7 @@ class Study:
         metrics: Iterable[str] | None = None,
         sweep: Sweep | None = None,
         paths: int = 0,
+        folds: int | None = None,
     ) -> None:
         designs, labelled = check_designs(design), check_estimators(estimators)
         parameters = {name for estimator in labelled.values() for name in estimator.parameters}
@@ -79,6 +83,7 @@ class Study:
         )
         if len(widths := {design.p for design in designs.values()}) > 1 and paths:
             raise ValueError(f"paths needs equal p across designs, but p is {sorted(widths)}")
+        folds = 0 if folds is None else min(check_folds(folds, one) for one in designs.values())
         unit, grid = given_grid(times=times, steps=steps, epochs=epochs)
         places = len(designs) * len(labelled) * math.prod(len(axis.points) for axis in axes)
         if places > MOST_CELLS:
@@ -87,14 +92,14 @@ class Study:
                 "values, pair the parameters, or split the study"
             )
         numbers = size(
-            places, POINTS if grid is None else len(grid), len(names), paths * max(widths)
+            places, POINTS if grid is None else len(grid), len(names), paths * max(widths) + folds
         )
-        checks.result_size("times, paths, the sweep or the designs", numbers)
+        checks.result_size("times, paths, folds, the sweep or the designs", numbers)
         several = isinstance(design, Mapping)
         self._layout, self._cells = lay_out(designs, several, axes, labelled, paths)
         is_default = grid is None
         grid = default_times(designs.values()) if grid is None else grid
-        self._request = Request(checks.frozen(grid), names, paths, unit, is_default)
+        self._request = Request(checks.frozen(grid), names, paths, unit, is_default, folds)
         for cell in self._cells:
             cell.check_sampling(self._request)
         self._finished: dict[Cell, Outcome] = {}
@@ -119,7 +124,7 @@ class Study:
         ]
         # The default grid comes from the designs' SVD, whose last digits depend on the machine.
         grid = None if request.is_default else (request.unit, request.points)
-        return digest(cells, layout.index, grid, request.metrics, request.paths)
+        return digest(cells, layout.index, grid, request.metrics, request.paths, request.folds)
 
     def run(
         self,

@@ -27,7 +27,7 @@ def instability(
 def caveats(points: Array, unit: str, values: dict[str, Array]) -> Iterator[str]:
     """Say where values are missing, and where they are no estimates."""
     stopped, unsupported = [], np.zeros(len(points), dtype=bool)
-    for name in (*RISKS, *ERRORS):
+    for name in (*RISKS, *ERRORS, "cv_error"):
         if name in values and (missing := _at_any(np.isnan(values[name]))).any():
             stopped.append((points[missing][0], name))
         if f"{name}_stderr" in values:

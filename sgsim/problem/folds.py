@@ -1,0 +1,93 @@
+"""A design's training rows, split for cross-validation."""
+
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from sgsim import checks
+from sgsim.checks import Array
+from sgsim.problem.data import Data
+from sgsim.problem.design import Design
+from sgsim.problem.scaling import Columns
+from sgsim.streams import stream
+
+# Every estimator shares the folds and their SVDs, if all their rows are no more numbers than this.
+_MOST_KEPT = 10**7
+_KEPT: WeakKeyDictionary[Design, dict[tuple[int, int], Design]] = WeakKeyDictionary()
+
+
+def check_folds(folds: Any, design: Design) -> int:
+    """Return a number of folds that suits `design`."""
+    count = checks.integer("folds", folds, least=2)
+    if count > design.n:
+        raise ValueError(
+            f"folds={count} is more than the design's {design.n} rows; folds={design.n} leaves "
+            "one out at a time"
+        )
+    if design.centred and count * 2 > design.n * (count - 1):
+        raise ValueError(f"folds={count} leaves one of the {design.n} rows to train on")
+    return count
+
+
+@attrs.frozen(eq=False)
+class Folds:
+    """Each fold is a design whose test rows are some of the rows of `design`.
+
+    `places` has the fold of each row. The design's seed chooses it, but under leave-one-out
+    fold i holds row i.
+    """
+
+    design: Design
+    count: int
+    places: NDArray[np.intp] = attrs.field(init=False)
+
+    @places.default
+    def _deal(self) -> NDArray[np.intp]:
+        n = self.design.n
+        if self.count == n:
+            return np.arange(n)
+        return stream("folds", self.design.seed).permutation(n) % self.count
+
+    def __getitem__(self, index: int) -> Design:
+        design = self.design
+        is_small = self.count * design.X.size <= _MOST_KEPT
+        kept = _KEPT.setdefault(design, {}) if is_small else {}
+        if (self.count, index) not in kept:
+            kept[self.count, index] = _hold_out(design, self.places == index)
+        return kept[self.count, index]
+
+    @property
+    def is_scaled(self) -> bool:
+        """Whether each fold scales its columns."""
+        scaling = self.design._data.scaling
+        return scaling is not None and scaling.standardized
+
+
+def _hold_out(design: Design, rows: NDArray[np.bool_]) -> Design:
+    """Prepare the other rows as the design's were, and fit to them whatever was fitted."""
+    scaling, signal = design._data.scaling, design._signal
+    data = (design._data.raw or Data(design.X, design.y)).hold_out(rows)
+    standardize = scaling is not None and scaling.standardized
+
+    def rescaled(coefficients: Array) -> Array:
+        """Keep them the same in the table's own units."""
+        if scaling is None or not standardize:
+            return coefficients
+        own = Columns.fit(data.X, centre=design.centred, standardize=True)
+        return coefficients / scaling.X.scale * own.scale
+
+    beta = rescaled(signal.beta) if isinstance(signal.beta, np.ndarray) else signal.beta
+    return Design.from_data(
+        data.X,
+        data.y,
+        X_test=data.X_test,
+        y_test=data.y_test,
+        standardize=standardize,
+        intercept=design.centred,
+        beta=None if signal.beta_fitted else beta,
+        noise_variance=None if signal.noise_fitted else signal.noise_variance,
+        seed=design.seed,
+    )

@@ -1,0 +1,118 @@
+"""Cross-validated error: an estimator's test error in each fold of its design.
+
+The whole design fixes the step size and the number of steps, and every fold takes the same.
+"""
+
+from typing import Any, TypeVar
+
+import attrs
+import numpy as np
+
+from sgsim import progress
+from sgsim.checks import Array
+from sgsim.families import Estimator
+from sgsim.problem.folds import Folds
+from sgsim.study.leave_one_out import filtered_errors
+
+_Estimator = TypeVar("_Estimator", bound=Estimator)
+
+
+def in_fold(estimator: _Estimator, folds: Folds, index: int, **changes: Any) -> _Estimator:
+    """Return a bound estimator's twin on one fold, with any `changes` to its parameters."""
+    fold, own, pinned = folds[index], estimator.parameters, _pinned(estimator)
+    if own.get("replace") is False and own.get("batch_size", 0) > fold.n:
+        changes["batch_size"] = fold.n
+    if isinstance(own.get("probabilities"), tuple):
+        changes["probabilities"] = np.array(own["probabilities"])[folds.places != index]
+    return attrs.evolve(pinned, **changes).on(fold)
+
+
+def _pinned(estimator: _Estimator) -> _Estimator:
+    """Return it unbound, with the step size that it has on its design."""
+    changes: dict[str, Any] = {}
+    if "step_size" in estimator.parameters:
+        changes["step_size"] = estimator.step
+    return attrs.evolve(estimator, **changes)
+
+
+def _is_a_free_filter(estimator: Estimator) -> bool:
+    """Whether a bound estimator is a filter and nothing more, which never looks at its design."""
+    if estimator.stochastic or not estimator.has_filter:
+        return False
+    # A fold's limit is its own, and at a large step only its design can tell.
+    if estimator.step and not 2 * estimator.step < estimator.max_step_size:
+        return False
+    try:
+        _pinned(estimator).filter_table(estimator.design.spectrum.eigenvalues, np.ones(1))
+    except ValueError:  # it asked for its design
+        return False
+    return True
+
+
+def mean_and_stderr(errors: Array) -> tuple[Array, Array]:
+    """Return the mean over the folds, which come first, and its standard error."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        mean = errors.mean(axis=0)
+        unit = np.where(mean > 0, mean, 1)  # the squares of a diverging error would overflow
+        spread = unit * (errors / unit).std(axis=0, ddof=1)
+    return mean, np.where(np.isinf(mean), np.inf, spread / np.sqrt(len(errors)))
+
+
+@attrs.frozen(eq=False)
+class Validation:
+    """Each fold's error, of shape (folds, points).
+
+    `heavy` marks the points at which some fold's runs support no estimate, and `unstable` counts
+    the folds on whose rows the step is past the limit.
+    """
+
+    errors: Array
+    heavy: Array
+    unstable: int
+
+    @classmethod
+    def measure(
+        cls, estimator: Estimator, count: int, points: Array, *, by_steps: bool = False
+    ) -> "Validation":
+        """Validate a bound estimator at ascending times, or after counts of steps."""
+        folds = Folds(estimator.design, count)
+        if by_steps and estimator.step is None and np.isnan(estimator.steps(np.ones(1))).all():
+            # It borrows the steps of default SGD, whose step size would differ from fold to fold.
+            points, by_steps = estimator.time_after(points), False
+        errors, left = np.empty((count, len(points))), np.arange(count)
+        if count == estimator.design.n and _is_a_free_filter(estimator):
+            free = _pinned(estimator)
+            reader, times = free.counted(points) if by_steps else (free, points)
+            left = filtered_errors(reader, folds, times, out=errors)
+        heavy, unstable = np.zeros(len(points), dtype=bool), 0
+        for index in progress.track_shares(left.tolist()):
+            twin = in_fold(estimator, folds, index)
+            reader, times = twin.counted(points) if by_steps else (twin, points)
+            errors[index] = reader.test_error(times)
+            if reader.stochastic:
+                heavy |= np.isinf(reader.stderr("test_error", times))
+            unstable += not twin.is_stable
+        return cls(errors, heavy, unstable)
+
+    def variables(self, points: int) -> dict[str, Array]:
+        """Return a study's variables on a grid of so many points, NaN past those measured."""
+        mean, stderr = mean_and_stderr(self.errors)
+        found = {
+            "fold_error": self.errors,
+            "cv_error": mean,
+            "cv_error_stderr": np.where(self.heavy, np.inf, stderr),
+        }
+        widths = [(0, 0), (0, points - len(mean))]
+        return {
+            name: np.pad(values, widths[-values.ndim :], constant_values=np.nan)
+            for name, values in found.items()
+        }
+
+    @property
+    def caveat(self) -> str:
+        if not self.unstable:
+            return ""
+        return (
+            f"The step is past the limit on the rows of {self.unstable} of the {len(self.errors)} "
+            "folds, so the cross-validated error diverges. Take a smaller step"
+        )
