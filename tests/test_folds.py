@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 import sgsim
 from sgsim import analysis
 from sgsim.estimators import SGD, ConjugateGradient, GradientDescent, Ridge
-from sgsim.problem.folds import Folds
+from sgsim.problem.folds import Folds, check_folds
 
 
 def table(n=24, p=4):
@@ -123,6 +123,23 @@ def test_test_rows_stay_out_of_the_folds():
     split = sgsim.Design.from_data(X[:18], y[:18], X_test=X[18:], y_test=y[18:])
     results = run(split, ["ridge"], times=[1], folds=18).squeeze()
     np.testing.assert_allclose(results.fold_error, scikit_errors(X[:18], y[:18], 17, LeaveOneOut()))
+
+
+@pytest.mark.parametrize("folds", [3, 24])
+def test_every_fold_starts_at_the_same_coefficients_in_the_tables_units(folds):
+    (X, y), start = table(), np.array([1.0, -2, 0.5, 3])
+    design = sgsim.Design.from_data(X, y, start=start)
+    results = run(design, ["ridge"], times=[0.7], folds=folds).squeeze()
+    alpha, split = (24 - 24 / folds) / 0.7, PredefinedSplit(Folds(design, folds).places)
+    expected = scikit_errors(X, y - X @ (start / X.std(axis=0)), alpha, split)
+    np.testing.assert_allclose(results.fold_error, expected)
+
+
+def test_a_population_has_degrees_of_freedom_but_no_folds():
+    population = sgsim.Population([1, 0.25])
+    assert Ridge().on(population).degrees_of_freedom(4) == pytest.approx(0.8 + 0.5)
+    with pytest.raises(ValueError, match=r"population\.design"):
+        check_folds(3, population)
 
 
 def test_a_fold_fits_its_own_noise(design):

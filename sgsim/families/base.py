@@ -115,8 +115,12 @@ class Estimator(Definition):
         if not self.has_filter:
             raise ValueError(f"{self.name} has no filter, so its degrees of freedom are not known")
         reader, times = self._clocked(t, steps, epochs)
-        s = self.design.spectrum.eigenvalues
-        return reader._at(times, lambda asked: reader.filter_table(s, asked.times).sum(axis=1))
+        count = self.design.metric("estimation")
+
+        def total(asked: Evaluation) -> Array:
+            return self.design.trace(lambda s: reader.filter_table(s, asked.times), count)
+
+        return reader._at(times, total)
 
     def risk_stderr(
         self,

@@ -21,6 +21,7 @@ _KEPT: WeakKeyDictionary[Design, dict[tuple[int, int], Design]] = WeakKeyDiction
 
 def check_folds(folds: Any, design: Design) -> int:
     """Return a number of folds that suits `design`."""
+    design.require_rows("folds")
     count = checks.integer("folds", folds, least=2)
     if count > design.n:
         raise ValueError(
@@ -68,26 +69,22 @@ class Folds:
 
 def _hold_out(design: Design, rows: NDArray[np.bool_]) -> Design:
     """Prepare the other rows as the design's were, and fit to them whatever was fitted."""
-    scaling, signal = design._data.scaling, design._signal
+    scaling, signal = design._data.scaling, design.signal
     data = (design._data.raw or Data(design.X, design.y)).hold_out(rows)
     standardize = scaling is not None and scaling.standardized
 
     def rescaled(coefficients: Array) -> Array:
         """Keep them the same in the table's own units."""
-        if scaling is None or not standardize:
+        if scaling is None or not standardize or not coefficients.any():
             return coefficients
         own = Columns.fit(data.X, centre=design.centred, standardize=True)
         return coefficients / scaling.X.scale * own.scale
 
     beta = rescaled(signal.beta) if isinstance(signal.beta, np.ndarray) else signal.beta
-    return Design.from_data(
-        data.X,
-        data.y,
-        X_test=data.X_test,
-        y_test=data.y_test,
-        standardize=standardize,
-        intercept=design.centred,
-        beta=None if signal.beta_fitted else beta,
-        noise_variance=None if signal.noise_fitted else signal.noise_variance,
-        seed=design.seed,
+    return Design.assemble(
+        data if scaling is None else data.prepare(standardize, design.centred),
+        None if signal.beta_fitted else beta,
+        None if signal.noise_fitted else signal.noise_variance,
+        rescaled(design.start),
+        design.seed,
     )

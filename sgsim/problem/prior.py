@@ -94,11 +94,11 @@ def fit_prior(
     # An exact fit has unbounded likelihood at σ² = 0; rounding error stands in for the noise.
     squares = np.maximum(squares, 1e-32 * (y @ y))
 
-    def deviance(strength: float, noise: float) -> float:
-        variances = strength * gains + noise
-        if not variances.all():
-            return np.inf
-        return float(counts @ np.log(variances) + np.sum(squares / variances))
+    def deviance(strength: Array | float, noise: Array | float) -> Array:
+        variances = np.multiply.outer(strength, gains) + np.expand_dims(noise, -1)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            values = np.log(variances) @ counts + np.sum(squares / variances, axis=-1)
+        return np.where(variances.all(axis=-1), values, np.inf)
 
     most_noise = float(y @ y)
     most_strength = most_noise / smallest_gain
@@ -111,31 +111,25 @@ def fit_prior(
             _minimise(partial(deviance, noise=noise_variance), most_strength)
         ), noise_variance
 
-    def profile(ratio: float) -> tuple[float, float]:
+    def profile(ratio: Array) -> tuple[Array, Array]:
         """The best R² and σ² with R²/σ² = ratio."""
-        noise = float(np.sum(squares / (ratio * gains + 1))) / dimensions
+        noise = np.sum(squares / (np.multiply.outer(ratio, gains) + 1), axis=-1) / dimensions
         return ratio * noise, noise
 
     ratio = _minimise(lambda ratio: deviance(*profile(ratio)), 1e32 / smallest_gain, decades=70)
-    strength, noise = profile(ratio)
-    return Prior(strength), noise
+    strength, noise = profile(np.array(ratio))
+    return Prior(float(strength)), float(noise)
 
 
-def _minimise(function: Callable[[float], float], largest: float, decades: int = 40) -> float:
-    """Minimise over [0, largest], by a log grid and then Brent's method: there may be two dips."""
-    from scipy.optimize import minimize_scalar
-
-    grid = largest * np.logspace(-decades, 0, 4 * decades + 1)
-    values = np.array([function(x) for x in grid])
+def _minimise(function: Callable[[Array], Array], largest: float, decades: int = 40) -> float:
+    """Minimise over [0, largest], by a log grid and then by zooming in: there may be two dips."""
+    grid = np.append(0, largest * np.logspace(-decades, 0, 4 * decades + 1))
+    values = function(grid)
     # On a plateau the data cannot tell; take its first point, so that rounding does not choose.
     tolerance = 1e-12 * max(1.0, abs(values.min()))
-    if function(0.0) <= values.min() + tolerance:
-        return 0.0
     best = grid[np.argmax(values <= values.min() + tolerance)]
-    found = minimize_scalar(
-        lambda power: function(best * 10**power),
-        bounds=(-0.25, 0.25),
-        method="bounded",
-        options={"xatol": 1e-9},
-    )
-    return float(best * 10**found.x)
+    powers = np.linspace(-0.25, 0.25, 65)
+    for _ in range(5):  # each round narrows the bracket 32 times, to 2e-8 in the end
+        grid, powers = best * 10**powers, powers / 32
+        best = grid[function(grid).argmin()]
+    return float(best)

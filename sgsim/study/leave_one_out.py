@@ -32,7 +32,7 @@ def filtered_errors(unbound: Estimator, folds: Folds, times: Array, out: Array) 
         with np.errstate(all="ignore"):
             gains = unbound.filter(s.reshape(1, -1), times[:, None])  # type: ignore[attr-defined]
         gains = np.broadcast_to(gains, (len(times), s.size)).reshape(len(times), *s.shape)
-        out[rows] = (weight * design.y[rows] - np.vecdot(gains, shares)).T ** 2
+        out[rows] = (weight * design.response[rows] - np.vecdot(gains, shares)).T ** 2
     return np.flatnonzero(slack <= _LEAST_SLACK)
 
 
@@ -44,7 +44,7 @@ def _fits(folds: Folds, rows: NDArray[np.intp], weight: float, slack: Array) -> 
     gamma = weight / (1 + np.sqrt(slack))
     factors = whole - gamma[:, None, None] * q[:, :, None] * design.X[rows, None, :]
     # The same rows' inner products with y are Fᵀ(Qᵀy - c q yᵢ). Undo the factor's I - γ qqᵀ.
-    responses = design.y @ spectrum.U - weight * q * design.y[rows, None]
+    responses = design.response @ spectrum.U - weight * q * design.response[rows, None]
     responses += q * (gamma / np.sqrt(slack) * np.vecdot(q, responses))[:, None]
     left_out = weight * design.X[rows]
     if folds.is_scaled:
