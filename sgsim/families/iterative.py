@@ -21,7 +21,7 @@ from sgsim.rules import Batches, Rule, Update
 from sgsim.rules.averaging import Average, check_average
 from sgsim.rules.batches import check_probabilities
 from sgsim.rules.probing import Probe
-from sgsim.rules.schedule import Constant, Schedule
+from sgsim.rules.schedule import MOST_COUNTED, Constant, Schedule
 from sgsim.rules.schedules import check_schedule
 from sgsim.sampling import descend
 
@@ -34,6 +34,8 @@ _ABOUT_BATCHES = ("batch_size", "replace", "probabilities", "shuffle")
 _HEADROOM = 1.1
 # An update is tried on at most this many coordinates, and at this step while there is no design.
 _MOST_COORDINATES, _NOMINAL_STEP = 4096, 2.0**-10
+# Under a decay such as 1/k, a modest time may mean more steps than could ever be taken.
+_MOST_ON_A_DEFAULT_GRID = 1e15
 
 
 @attrs.frozen(kw_only=True)
@@ -182,7 +184,7 @@ class IterativeEstimator(Estimator):
     def filter(self, s: Array, t: Array) -> Array:
         """Return g(s, t), with E(β̂(t) | y) = V (g(s, t) ∘ b) if batches are independent."""
         eigenvalues, columns = np.unique(np.asarray(s, dtype=float), return_inverse=True)
-        counts, rows = np.unique(self.steps(t), return_inverse=True)
+        counts, rows = np.unique(self._counts(t), return_inverse=True)
         table = gains(self._rule, eigenvalues, counts)
         return table[rows.reshape(np.shape(t)), columns.reshape(np.shape(s))]
 
@@ -198,9 +200,11 @@ class IterativeEstimator(Estimator):
         return is_thin or super().simulates(quantity, np.zeros(1), metric)
 
     def reach(self, quantity: str, until: float, metric: str = "estimation") -> float:
-        most = np.array(CHEAP_STEPS if self._update.reads_k else self._rule.reach, dtype=float)
+        most = CHEAP_STEPS if self._update.reads_k else self._rule.reach
+        if self._rule.schedule.varies_forever:
+            most = min(most, _MOST_ON_A_DEFAULT_GRID)
         if self.steps(np.array(until)) > most:
-            until = float(most if self._by_steps else self.time_after(most))
+            until = float(most if self._by_steps else self.time_after(np.array(most)))
         return super().reach(quantity, until, metric)
 
     @property
@@ -223,8 +227,19 @@ class IterativeEstimator(Estimator):
     def sampling_steps(self, times: Array) -> Array:
         return self.steps(times) if self.batched else np.zeros_like(times)
 
+    def _counts(self, times: Array) -> Array:
+        """Return `steps`, but refuse a finite time whose count would be mistaken for the limit."""
+        counts = self.steps(times)
+        if self._rule.schedule.varies_forever and (np.isinf(counts) & np.isfinite(times)).any():
+            last = self.time_after(np.array(MOST_COUNTED))
+            raise checks.LimitError(
+                f"With schedule={self.schedule}, {self.name} takes more than {MOST_COUNTED:.0e} "
+                f"steps to pass t={last:.3g}; ask for earlier times, or for steps"
+            )
+        return counts
+
     def _variance(self, times: Array, metric: Metric, *, given: bool) -> Array | None:
-        design, counts = self.design, self.steps(times)
+        design, counts = self.design, self._counts(times)
         if self.shuffle or not self._dynamics.is_exact(counts):
             return None
         solved = self._memory.keep("variances", (given, counts.tobytes()), dict[Metric, Array])

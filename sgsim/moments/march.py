@@ -49,11 +49,13 @@ def march(recursion: Recursion, rule: Rule, counts: Array, start: float = 0.0) -
     rule.check_reach(last)
     readings = np.full((len(counts), *recursion.reading().shape), np.inf)
     readings[counts <= start] = recursion.reading()
-    k, length, effort = start, float(_SHORTEST_BLOCK), 0
-    stretch, next_try = _FIRST_STRETCH, start + _SHORTEST_BLOCK
+    # Very late in a run, adding a short block to k would not change it.
+    k, length, effort = start, max(float(_SHORTEST_BLOCK), 4 * float(np.spacing(start))), 0
+    stretch = _FIRST_STRETCH
+    next_try = start + _SHORTEST_BLOCK if start + 1 > start else start
     with np.errstate(all="ignore"):
         while k < last and np.isfinite(recursion.reading()).all():
-            if effort > 2 * MOST_SINGLE_STEPS:
+            if effort > 2 * MOST_SINGLE_STEPS or (k < next_try and k + 1 == k):
                 raise LimitError(
                     f"{rule.name} is still not smooth after {k:.3g} steps, so it would take more "
                     f"than the limit of {MOST_SINGLE_STEPS:.0e} single steps; ask for fewer"

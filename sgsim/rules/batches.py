@@ -8,6 +8,7 @@ import numpy as np
 from sgsim import checks
 from sgsim.checks import Array
 from sgsim.problem import Design, Problem
+from sgsim.rules.named import short_list
 
 
 @attrs.frozen(eq=False)
@@ -95,6 +96,13 @@ class Batches:
         return float(np.max(self.weights * np.vecdot(design.X, design.X)))
 
 
+class Weights(tuple[float, ...]):
+    """A weight for each row, which prints briefly enough to be a label."""
+
+    def __repr__(self) -> str:
+        return short_list(self, "weights")
+
+
 def check_probabilities(name: str, value: Any) -> str | tuple[float, ...]:
     """Return `"row_norms"`, or weights that are not negative."""
     if isinstance(value, str):
@@ -104,4 +112,4 @@ def check_probabilities(name: str, value: Any) -> str | tuple[float, ...]:
         raise ValueError(f'{name} must be "row_norms" or one weight for each row, not {value!r}')
     if (weights < 0).any():
         raise ValueError(f"{name} has the negative weight {weights.min():g}")
-    return tuple(weights.tolist())
+    return Weights(weights.tolist())

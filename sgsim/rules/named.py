@@ -1,13 +1,16 @@
-"""Values that a study file can write as a table with a name."""
+"""Values as a study file writes them, and as a sweep labels them."""
 
-from collections.abc import Mapping
+import hashlib
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 import attrs
+import numpy as np
 
 from sgsim import checks
 
 _Value = TypeVar("_Value")
+_LISTED = 8
 
 
 def from_table(kind: str, table: Mapping[str, Any], classes: Mapping[str, type[_Value]]) -> _Value:
@@ -23,3 +26,11 @@ def from_table(kind: str, table: Mapping[str, Any], classes: Mapping[str, type[_
         if field.default is attrs.NOTHING and key not in arguments:
             raise ValueError(f"the {kind} {table['name']!r} needs the key {key!r}")
     return cls(**arguments)
+
+
+def short_list(values: Sequence[float], noun: str) -> str:
+    """Return a few numbers as a list, and many by their count and a hash that tells them apart."""
+    if len(values) <= _LISTED:
+        return repr(list(values))
+    mark = hashlib.sha256(np.array(values, dtype="<f8").data).hexdigest()[:8]
+    return f"[{len(values)} {noun}, {mark}]"

@@ -1,7 +1,6 @@
 """What every schedule offers, and the two that need no formula."""
 
 import abc
-import hashlib
 from functools import cached_property
 
 import attrs
@@ -9,10 +8,12 @@ import numpy as np
 
 from sgsim import checks
 from sgsim.checks import Array
+from sgsim.rules.named import short_list
 
 #: The most steps that exact moments take, or look at, one by one.
 MOST_SINGLE_STEPS = 1e7
-_LISTED = 8
+#: No run has more steps than this, but for the one without end.
+MOST_COUNTED = 1e300
 
 
 @attrs.frozen
@@ -36,6 +37,11 @@ class Schedule(abc.ABC):
     def settled(self) -> float:
         """A count after which all further steps add up to nothing; inf if they never do."""
         return self.end
+
+    @property
+    def varies_forever(self) -> bool:
+        """Whether its factors change, and still matter after as many steps as can be counted."""
+        return not self.is_constant and self.settled >= MOST_COUNTED
 
     @property
     def eventual(self) -> float:
@@ -69,7 +75,7 @@ class Schedule(abc.ABC):
         """Return the count whose `total` is nearest to each of `totals`."""
         # Positive floats are ordered as their bits are, so 63 halvings search them all.
         low = np.zeros(totals.shape, dtype=np.int64)
-        high = np.full(totals.shape, min(self.end, 1e300)).view(np.int64)
+        high = np.full(totals.shape, min(self.end, MOST_COUNTED)).view(np.int64)
         for _ in range(63):
             middle = np.asarray(low + (high - low) // 2)
             is_short = self.total(np.floor(middle.view(float))) < totals
@@ -77,7 +83,9 @@ class Schedule(abc.ABC):
         above = np.floor(high.view(float))
         below = np.maximum(above - 1, 0)
         counts = np.where(totals - self.total(below) < self.total(above) - totals, below, above)
-        return np.where(totals >= self.total(np.array(min(self.end, 1e300))), self.end, counts)
+        return np.where(
+            totals >= self.total(np.array(min(self.end, MOST_COUNTED))), self.end, counts
+        )
 
 
 @attrs.frozen
@@ -139,7 +147,4 @@ class Factors(Schedule):
         return False
 
     def __repr__(self) -> str:
-        if len(self.values) <= _LISTED:
-            return repr(list(self.values))
-        mark = hashlib.sha256(self._array.data).hexdigest()[:8]
-        return f"[{len(self.values)} factors, {mark}]"
+        return short_list(self.values, "factors")

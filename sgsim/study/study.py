@@ -75,8 +75,7 @@ class Study:
         folds: int | None = None,
     ) -> None:
         designs, labelled = check_designs(design), check_estimators(estimators)
-        parameters = {name for estimator in labelled.values() for name in estimator.parameters}
-        axes = check_sweep(sweep, parameters, RESERVED_NAMES)
+        axes = check_sweep(sweep, labelled.values(), RESERVED_NAMES)
         names, paths = (
             check_metrics(metrics, designs.values()),
             checks.integer("paths", paths, least=0),

@@ -1,6 +1,6 @@
 """Swept parameters, as dimensions of a study."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import attrs
@@ -8,8 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sgsim import checks
+from sgsim.families import Estimator, IterativeEstimator
+from sgsim.rules.averaging import check_average
+from sgsim.rules.batches import check_probabilities
+from sgsim.rules.schedules import check_schedule
 
 Sweep: TypeAlias = Mapping[Any, Iterable[Any]]
+# These parameters of a linear method may be written in several ways, which must get one label.
+_READERS: dict[str, Callable[[str, Any], Any]] = {
+    "schedule": check_schedule,
+    "average": check_average,
+    "probabilities": check_probabilities,
+}
 
 
 @attrs.frozen
@@ -41,13 +51,16 @@ def labels(values: Sequence[Any]) -> NDArray[Any]:
     return np.array([str(value) for value in values])
 
 
-def check_sweep(sweep: Sweep | None, known: Iterable[str], reserved: Iterable[str]) -> list[Axis]:
-    """Return the sweep's axes, given the estimators' parameters and the Dataset's own names."""
+def check_sweep(
+    sweep: Sweep | None, estimators: Collection[Estimator], reserved: Iterable[str]
+) -> list[Axis]:
+    """Return the sweep's axes, given the estimators and the Dataset's own names."""
     if sweep is None:
         return []
     if not isinstance(sweep, Mapping):
         raise ValueError('sweep must map names to values, as in {"batch_size": [1, 8, 64]}')
-    known, taken = sorted(known), dict.fromkeys(reserved, "a name that the results use")
+    known = sorted({name for estimator in estimators for name in estimator.parameters})
+    taken = dict.fromkeys(reserved, "a name that the results use")
     axes = []
     for key, values in sweep.items():
         paired = isinstance(key, tuple)
@@ -63,10 +76,25 @@ def check_sweep(sweep: Sweep | None, known: Iterable[str], reserved: Iterable[st
         ]
         if any(len(point) != len(names) for point in points):
             raise ValueError(f"sweep {key!r} needs a list of points, each of {len(names)} values")
+        points = [
+            tuple(_read(name, value, estimators) for name, value in zip(names, point, strict=True))
+            for point in points
+        ]
         if len(set(zip(*map(labels, zip(*points, strict=True)), strict=True))) < len(points):
             raise ValueError(f"sweep {key!r} repeats a value")
         axes.append(Axis(names, tuple(points)))
     return axes
+
+
+def _read(name: str, value: Any, estimators: Collection[Estimator]) -> Any:
+    """Return a schedule, an average or probabilities as an estimator holds them."""
+    if name not in _READERS or value is None:
+        return value
+    if not all(isinstance(one, IterativeEstimator) for one in estimators if name in one.parameters):
+        return value  # the name means something else to a plugin
+    if isinstance(value, str) and value.lower() == "none":  # TOML has no None
+        return None
+    return _READERS[name](name, value)
 
 
 def _listed(key: Any, values: Any) -> list[Any]:
