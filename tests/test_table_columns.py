@@ -38,6 +38,7 @@ def read(request):
         ["1", "2", "3+"],
         ["18-24", "25-34", "35+"],
         ["1st", "2nd", "3rd"],
+        ["1.2.3", "1.2.4"],
     ],
 )
 def test_levels_that_start_with_a_digit(read, levels):
@@ -143,8 +144,8 @@ def test_missing_is_not_a_dict(read):
 
 
 def test_a_code_in_the_target(read):
-    with pytest.raises(ValueError, match=r"-999 repeats .* 'y'"):
-        read({}, y=[-999, -999, *A[2:]])
+    with pytest.raises(ValueError, match=r"-999 repeats .*--missing 'y=' --missing 'c='"):
+        read({"c": [*A[2:], -999, -999]}, y=[-999, -999, *A[2:]])
 
 
 def test_a_code_of_one_column_spares_the_others(read):

@@ -18,9 +18,11 @@ from .wording import fold, listing, quote
 
 MOST_LEVELS = 100
 _DATE = re.compile(
-    r"(\d{1,4}([-/.])\d\d?\2\d{1,4}|\d\d?[- ][a-z]{3,9}[- ]\d{2,4}|[a-z]{3,9} \d\d?, \d{4})"
-    r"([ t]\d\d?:.*)?|(-?\d+ days?,? \+?)?\d\d?:\d\d:\d\d[.\d]*",
-    re.IGNORECASE,
+    r"""( \d{4}([-/.])\d\d?\2\d\d? | \d\d?([-/.])\d\d?\3\d{2,4}  # 2004-03-10, 10/03/04, 18.00.00
+    | \d\d?[- ][a-z]{3,9}[- ]\d{2,4} | [a-z]{3,9}[ ]\d\d?,[ ]\d{4}  # 10 Mar 04, March 10, 2004
+    ) ([ t]\d\d?:.*)?
+    | (-?\d+[ ]days?,?[ ]\+?)? \d\d?:\d\d:\d\d[.\d]*  # 18:00:00, 2 days 01:30:00""",
+    re.IGNORECASE | re.VERBOSE,
 )
 
 
@@ -176,10 +178,11 @@ def _refuse(faults: dict[str, str], codes: list[tuple[str, float]]) -> None:
     for code in sorted({code for _, code in codes})[:10]:
         names, text = [name for name, found in codes if found == code], whole(repr(code))
         real = [f"{name}=" for name in names[:10]]
+        options = " ".join(f"--missing {entry!r}" for entry in real)
         lines.append(
             f"{text} repeats far outside the other values of {listing(names)}. If it is a code for "
             f"'missing', pass missing=[{text}] (--missing={text}). If it is a real value, pass "
-            f"missing={real} (--missing {real[0]!r}), which says that the column has no code."
+            f"missing={real} ({options}), which says that the column has no code."
         )
     if lines:
         raise ValueError("\n".join(lines))
