@@ -81,7 +81,7 @@ class Block:
         No entry of x depends on one in a later of the `groups`, which makes the solves smaller.
         """
         systems, count, size, _ = changes.shape
-        each = np.arange(count)
+        each, across = np.arange(count), self.differences[:, 1:]
         inputs = np.zeros((count, size, count + size))
         inputs[each, :, each] = pushes
         inputs[..., count:] = -self.differences[:, :1, None] * np.eye(size)
@@ -89,14 +89,18 @@ class Block:
         for index, group in enumerate(groups):
             width, rows = len(group), changes[:, :, group]
             known = inputs[:, group] + rows @ response if index else inputs[None, :, group]
-            matrix = np.empty((systems, count, width, count, width))
-            matrix[:] = self.differences[:, None, 1:, None] * np.eye(width)[:, None]
-            matrix[:, each, :, each] -= rows[..., group].swapaxes(0, 1)
-            order = count * width
+            own = rows[..., group]
             # A slow slot's rows are as small as 1/length, and would never be chosen as pivots.
-            square = matrix.reshape(systems, order, order)
-            sizes = np.abs(square).sum(axis=2, keepdims=True)
-            solved = np.linalg.solve(square / sizes, known.reshape(-1, order, count + size) / sizes)
+            scales = 1 / (np.abs(own) @ np.ones(width) + np.abs(across).sum(axis=1)[:, None])
+            matrix = np.zeros((systems, count, width, count, width))
+            for slot in range(width):
+                matrix[:, :, slot, :, slot] = scales[..., slot, None] * across
+            matrix[:, each, :, each] -= (scales[..., None] * own).swapaxes(0, 1)
+            order = count * width
+            solved = np.linalg.solve(
+                matrix.reshape(systems, order, order),
+                (scales[..., None] * known).reshape(systems, order, -1),
+            )
             response[:, :, group] = solved.reshape(systems, count, width, -1)
         return response
 

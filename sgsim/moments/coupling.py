@@ -130,6 +130,12 @@ class Coupling(abc.ABC):
     #: The number of random sums of features that `refine` wants.
     probes: int
 
+    def round_trips(self, part: slice) -> Array:
+        """Return how much of level j returns as level i through each pair, flattened as (i, j)."""
+        gather = self.gather[:, : self.signal.size].reshape(self.feed.shape)
+        trips = gather[..., part].transpose(2, 0, 1).copy() @ self.feed[..., part].T.copy()
+        return trips.reshape(len(trips), -1)
+
     @abc.abstractmethod
     def refine(self, sums: Array) -> bool:
         """Check the levels on features of typical size 1, and return whether they had to change."""

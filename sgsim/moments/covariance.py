@@ -32,7 +32,7 @@ class Covariance(Recursion):
         self._means = Means(rule, self.eigenvalues, drive=1.0)
         self._tolerance = rule.tolerance(_TOLERANCE)
         self._state = np.zeros((slots**2, *coupling.signal.shape))
-        self._reading = self._read(self._state)
+        self._reading = np.zeros((len(self.eigenvalues), slots, slots, len(coupling.weights)))
         self._largest = _variances(self._reading)
         # An average feeds nothing back, so its row, its column and its corner are solved last.
         is_total = (np.arange(slots) == slots - 1) & (rule.average is not None)
@@ -62,14 +62,15 @@ class Covariance(Recursion):
             flat = state.reshape(steps.slots, steps.slots, -1)
             sums = np.zeros((coupling.probes, coupling.gather.shape[1]))
             probes = Probes(self._mixes(stops[-1]), self._noise_floor, sums)
-            noise, readings = 0.0, []
+            noise, weighted = 0.0, []
             for begin, end in pairwise([0, *stops]):
                 noise += step_covariance(flat, elements, misses, arrays, begin, end, probes)
-                readings.append(self._read(state))
+                weighted.append(self._weigh(state))
             if not coupling.refine(sums):
                 break
-        self._accept(state, np.array(readings), stops[-1], noise / stops[-1])
-        return np.array(readings)
+        readings = self._read(np.stack(weighted, axis=1))
+        self._accept(state, readings, readings[-1], stops[-1], noise / stops[-1])
+        return readings
 
     def cross(self, block: Block, steps: Coefficients) -> tuple[float, Array]:
         coupling, pairs, count = self._coupling, self._coupling.pairs, len(block.knots)
@@ -86,9 +87,7 @@ class Covariance(Recursion):
             inputs, features, noise = self._close_loop(at_point, misses)
             weighted = inputs @ coupling.weights.T
             at_knots = response.reshape(len(pairs), -1, inputs.shape[1]) @ weighted
-            shaped = at_knots.reshape(len(pairs), count, steps.slots, steps.slots, -1)
-            readings = np.moveaxis(pairs.by_eigenvalue(np.moveaxis(shaped, 1, -1)), -1, 0)
-            values = np.concatenate([self._reading[None], readings])
+            values = np.concatenate([self._reading[None], self._read(at_knots)])
             if (error := self._error(block, values)) > 1:
                 return error, values
             sizes = np.abs(noise[:, None]) + self._noise_floor
@@ -97,7 +96,7 @@ class Covariance(Recursion):
         final = np.einsum("k,bkij->bij", block.final[1:], response) @ inputs
         state = block.final[0] * self._widened() + final.transpose(1, 2, 0)
         self._means.accept(block, means)
-        self._accept(state, values, block.length, noise.min())
+        self._accept(state, values, np.tensordot(block.final, values, 1), block.length, noise.min())
         return max(error, mean_error), values
 
     def _close_loop(self, at_point: Array, misses: Array) -> tuple[Array, Array, Array]:
@@ -115,14 +114,9 @@ class Covariance(Recursion):
         def features() -> Array:
             return self._features(of_mean + (at_point @ inputs).transpose(1, 2, 0), misses)
 
-        gather = coupling.gather[:, : coupling.signal.size].reshape(coupling.feed.shape)
         loop = np.zeros((count**2, levels**2))
         for part in _parts(len(pairs)):
-            through = (
-                gather[..., part].transpose(2, 0, 1).copy() @ coupling.feed[..., part].T.copy()
-            )
-            delays = at_point[part, :, :count].reshape(-1, count**2)
-            loop += delays.T @ through.reshape(-1, levels**2)
+            loop += at_point[part, :, :count].reshape(-1, count**2).T @ coupling.round_trips(part)
         loop = loop.reshape(count, count, levels, levels).swapaxes(1, 2).reshape(count * levels, -1)
         unfed = features() @ coupling.gather.T
         noise = np.linalg.solve(np.eye(len(loop)) - loop, unfed.ravel()).reshape(count, levels)
@@ -136,8 +130,10 @@ class Covariance(Recursion):
         sizes = np.sqrt(np.maximum(sizes, sizes[0]))
         return relative(block.roughness(values), self._tolerance * sizes[:, None] * sizes)
 
-    def _accept(self, state: Array, readings: Array, steps: float, noise: float) -> None:
-        self._state, self._reading = state, self._read(state)
+    def _accept(
+        self, state: Array, readings: Array, last: Array, steps: float, noise: float
+    ) -> None:
+        self._state, self._reading = state, last
         self._largest = np.maximum(self._largest, _variances(readings).max(axis=0))
         self._steps_taken += steps
         self._noise_so_far += steps * max(noise, 0)
@@ -159,10 +155,15 @@ class Covariance(Recursion):
     def _features(self, errors: Array, misses: Array) -> Array:
         return np.hstack([errors.reshape(len(misses), -1), misses, np.ones((len(misses), 1))])
 
-    def _read(self, state: Array) -> Array:
-        slots = self._means.state.shape[0]
-        weighted = np.einsum("icb,mcb->bim", state, self._coupling.weights)
-        return self._coupling.pairs.by_eigenvalue(weighted.reshape(len(weighted), slots, slots, -1))
+    def _weigh(self, state: Array) -> Array:
+        """Sum over the columns, with each metric's weights."""
+        return state.transpose(2, 0, 1) @ self._coupling.weights.T
+
+    def _read(self, weighted: Array) -> Array:
+        """Turn what `_weigh` gives at several times, along the second axis, into readings."""
+        pairs, (_, slots, _, metrics) = self._coupling.pairs, self._reading.shape
+        shaped = weighted.reshape(len(pairs), -1, slots, slots, metrics)
+        return np.moveaxis(pairs.by_eigenvalue(np.moveaxis(shaped, 1, -1)), -1, 0)
 
     def _elements(self) -> "Elements":
         from sgsim.moments.kernels import Elements

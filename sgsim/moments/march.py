@@ -20,7 +20,7 @@ _LONGEST_INSPECTED = 65536
 _SMOOTH, _ROUNDING = 1e-9, 1e-14
 # A block would damp a mode that grows by more than this many e-folds, however small it still is.
 _MOST_GROWTH = 4
-_WATCHED_EIGENVALUES = 8
+_WATCHED_EIGENVALUES, _MOST_AGEING = 8, 1.6
 
 
 class Recursion(abc.ABC):
@@ -67,11 +67,14 @@ def march(recursion: Recursion, rule: Rule, counts: Array, start: float = 0.0) -
             if k >= next_try and room >= _SHORTEST_BLOCK:
                 block = Block.of(k, min(length, room))
                 error, values = _try_block(recursion, rule, block)
+                rescaling = _rescaling(error)
                 if error <= 1:
+                    # Fast modes keep dying, so blocks can also grow with the steps behind them.
+                    rescaling *= min(1 + block.length / (k - start), _MOST_AGEING)
                     inside = (k < counts) & (counts <= k + block.length)
                     readings[inside] = block.at(values, counts[inside])
                     k, stretch = k + block.length, _SHORTEST_BLOCK
-                length = np.floor(block.length * _rescaling(error))
+                length = np.floor(block.length * rescaling)
                 if length < _SHORTEST_BLOCK:
                     length, next_try = _SHORTEST_BLOCK, k + stretch
                 effort += _SHORTEST_BLOCK

@@ -113,7 +113,7 @@ class InterpolatedCoupling(RowCoupling):
         self, design: Design, batches: Batches, source: Source, metrics: list[Metric], nodes: Nodes
     ) -> None:
         self._interpolation = nodes.spread(np.eye(design.rank))
-        self._sums: dict[tuple[int, int], Array] = {}
+        self._sums = np.empty((0, 0, len(nodes.values) * (len(nodes.values) + 1) // 2))
         super().__init__(design, batches, source, metrics, nodes)
 
     def _held(self, gram: Array) -> Array:
@@ -121,23 +121,27 @@ class InterpolatedCoupling(RowCoupling):
 
     def _arrays(self) -> tuple[Array, Array, Array, Array]:
         matrices, P = [*self._metrics, self._fit, *self._grams], self._interpolation
-        columns = range(len(self._metrics), len(matrices))
+        # Each elementwise product of two of the matrices, moved onto the pairs of nodes.
+        known, first = len(self._sums), len(self._metrics)
+        sums = np.zeros((len(matrices), len(matrices), len(self.pairs)))
+        sums[:known, :known] = self._sums
+        for i in range(max(known, first), len(matrices)):
+            moved = np.array([P.T @ (matrices[i] * other) for other in matrices[: i + 1]]) @ P
+            sums[i, : i + 1] = sums[: i + 1, i] = moved[:, self.pairs.first, self.pairs.second]
+        self._sums = sums
+        trips = self._factor * self.pairs.counts * sums[first + 1 :, first + 1 :]
+        self._trips = trips.reshape(-1, len(self.pairs)).T
+        units = np.repeat(np.eye(len(sums) - first)[..., None], len(self.pairs), axis=2)
+        return units[0], units[1:], sums[first + 1 :, first:], sums[:first, first:].copy()
 
-        def summed(i: int, j: int) -> Array:
-            """Move the elementwise product of two of the matrices onto the pairs of nodes."""
-            if (key := (min(i, j), max(i, j))) not in self._sums:
-                moved = P.T @ (matrices[i] * matrices[j]) @ P
-                self._sums[key] = moved[self.pairs.first, self.pairs.second]
-            return self._sums[key]
-
-        units = np.repeat(np.eye(len(columns))[..., None], len(self.pairs), axis=2)
-        gather = np.array([[summed(i, j) for j in columns] for i in columns[1:]])
-        weights = np.array([[summed(i, j) for j in columns] for i in range(len(self._metrics))])
-        return units[0], units[1:], gather, weights
+    def round_trips(self, part: slice) -> Array:
+        return self._trips[part]
 
     def _matrix(self, elements: Array) -> Array:
         P, total = self._interpolation, np.zeros_like(self._fit)
-        carriers = [self._fit, *self._grams]
-        for at_nodes, carrier in zip(self.pairs.matrices(elements), carriers, strict=False):
-            total += carrier * (P @ at_nodes @ P.T)
+        halves = self.pairs.matrices(elements) @ P.T.copy()
+        for half, carrier in zip(halves, [self._fit, *self._grams], strict=False):
+            term = P @ half
+            term *= carrier
+            total += term
         return total
