@@ -12,6 +12,8 @@ from sgsim.analysis.reading import (
     estimates,
     find_label,
     first,
+    has_rows,
+    has_start,
     is_least,
     named,
     of_label,
@@ -20,6 +22,8 @@ from sgsim.minimum import EXACT_FIT, TIE
 from sgsim.study.reference import RIDGE_BEST
 
 _NO_SIGNAL = "no fit beats zero coefficients"
+_NO_GAIN = "no fit beats the start"
+_FRESH = "ridge sees the whole population, so a ratio to it means nothing"
 _EXACT = "the fit is exact, so a ratio to ridge would compare rounding errors"
 _NO_ESTIMATE = "a few runs carry its mean where that is least, so those times are left out"
 _STOPPED = "it was still at its best where it stopped, so it may get better"
@@ -105,7 +109,7 @@ def summary(results: xr.Dataset) -> xr.Dataset:
     `best_test_error`, `holdout_time`, `holdout_steps`, `holdout_epochs`, `best_test_error_stderr`,
     `test_ratio_to_ridge`, `holdout_at_grid_end` and `holdout_remark`. With folds, the same come
     first as `best_cv_error`, `cv_time` and so on, with `cv_difference` from ridge's best and
-    `cv_difference_stderr`.
+    `cv_difference_stderr`. On populations there is no ratio, and there are no epochs.
     """
     variables: dict[str, xr.DataArray] = {}
     if isinstance(results, xr.Dataset) and "cv_error" in results:
@@ -116,6 +120,8 @@ def summary(results: xr.Dataset) -> xr.Dataset:
     if not variables or "risk" in results:
         best = _best(results, "risk")
         variables |= _variables(best, _OF_RISK, results["risk"].attrs.get("long_name", "risk"))
+    if not has_rows(results).any():
+        del variables["ratio_to_ridge"], variables["best_epochs"]
     if "status" in results:
         variables["status"] = results["status"]
     return xr.Dataset(variables, attrs=results.attrs)
@@ -161,17 +167,18 @@ def _stderr(folds: xr.DataArray) -> xr.DataArray:
 
 def _best(results: xr.Dataset, name: str) -> _Best:
     best = _on_the_grid(results, name)
-    if (ridge := find_label(results, "ridge")) is None:
+    if (ridge := find_label(results, "ridge")) is None or not has_rows(results).any():
         return best
     _take_ridges_true_best(best, results, name)
     least, time = of_label(best.value, ridge), of_label(best.time, ridge)
-    # Every path starts at 0, so if ridge does best to stay there, the others can do the same.
+    # All paths share a start, so if ridge does best to stay there, the others can do the same.
     stays = (best.value >= least * (1 - TIE)) & (time == 0)
     best.move(stays, least, time, count=0)
     best.ratio = best.value / least
     highest = of_label(results[name], ridge).max(along(results))
     best.refuse_ratio(best.value.notnull() & (least <= EXACT_FIT * highest), _EXACT)
-    best.refuse_ratio(stays, _NO_SIGNAL)
+    best.refuse_ratio(stays, _NO_GAIN if has_start(results) else _NO_SIGNAL)
+    best.refuse_ratio(~has_rows(results), _FRESH)
     return best
 
 

@@ -9,7 +9,9 @@ from sgsim.analysis.reading import (
     along,
     at,
     estimates,
+    find_label,
     first,
+    has_rows,
     held,
     is_least,
     named,
@@ -54,6 +56,13 @@ def risk_ratio(results: xr.Dataset, *, to: str = "ridge") -> xr.DataArray:
     """Return each risk divided by that of the estimator `to` at the same point of the grid."""
     risk = estimates(results, "risk")
     ratio = risk / of_estimator(risk, results, to)
+    if find_label(results, to) == find_label(results, "ridge"):
+        if not has_rows(results).any():
+            raise ValueError(
+                "On a population, ridge sees every row there is, so a ratio to it means nothing; "
+                "name another estimator in `to`, or use population.design(n)"
+            )
+        ratio = ratio.where(has_rows(results))
     return named(ratio, "risk_ratio", f"{risk.attrs.get('long_name', 'risk')} relative to {to}")
 
 

@@ -8,6 +8,8 @@ import xarray as xr
 
 from sgsim import checks
 from sgsim.minimum import TIE
+from sgsim.problem.base import NeedsRowsError
+from sgsim.problem.signal import START_WORDS
 from sgsim.study.dataset import GRID_NAMES, RESERVED_NAMES
 
 _REMEDIES = {
@@ -15,6 +17,18 @@ _REMEDIES = {
     "cv_error": "run the Study with folds=10",
     "path": "run the Study with paths=1 or more",
 }
+_OF_ROWS = ("train_error", "test_error", "cv_error", "gcv_error", "epochs")
+
+
+def has_rows(results: xr.Dataset) -> xr.DataArray:
+    """Return False for a population's results, along `design` if only some are such."""
+    rows = results["n"].variable if "n" in results.coords else 0
+    return xr.DataArray(rows != np.inf)
+
+
+def has_start(results: xr.Dataset) -> bool:
+    """Return whether the description of any design tells of a `start`."""
+    return START_WORDS in str(results.attrs.get("designs", ""))
 
 
 def along(curves: xr.Dataset | xr.DataArray) -> str:
@@ -31,6 +45,8 @@ def held(results: xr.Dataset, name: str) -> xr.DataArray:
     if not isinstance(results, xr.Dataset):
         raise TypeError(f"results must be a Study's Dataset, not {type(results).__name__}")
     if name not in results.variables:
+        if name in _OF_ROWS and not has_rows(results).any():
+            raise NeedsRowsError.because(name)
         if name in _REMEDIES:
             raise ValueError(f"The results have no {name}; {_REMEDIES[name]}")
         if name in RESERVED_NAMES:

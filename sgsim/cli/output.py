@@ -8,7 +8,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from sgsim import plot
-from sgsim.analysis.reading import along, find_label
+from sgsim.analysis.reading import along, find_label, has_rows
 from sgsim.cli.terminal import say
 from sgsim.plot.series import MOST_CURVES, describe, further_dimensions, settings
 from sgsim.plot.sweep import swept_estimators
@@ -27,6 +27,7 @@ _PICTURES: dict[str, Callable[..., object]] = {
     "error.png": plot.error,
     "paths.png": plot.paths,
 }
+_OPTIONAL = {"error.png": "train_error", "paths.png": "path"}
 
 
 def claim(
@@ -90,11 +91,15 @@ def _draw_curves(results: xr.Dataset, folder: Path) -> list[str]:
     if not ((points > 0) & (points < float("inf"))).any():
         return []
     metrics = results["metric"].values
-    kinds = ["risk", "bias_variance"] + ["ratio"] * bool(find_label(results, "ridge"))
+    kinds = ["risk", "bias_variance"]
+    if find_label(results, "ridge") and has_rows(results).any():
+        kinds.append("ratio")
     names = [f"{kind}_{metric}.png" for kind in kinds for metric in metrics]
-    names += ["error.png"] + ["paths.png"] * ("path" in results)
+    names += [name for name, drawn in _OPTIONAL.items() if drawn in results]
+    with_rows = [setting for setting in panels if has_rows(results.isel(setting))]
     for name in names:
-        _draw_panels(results, panels, folder / name)
+        needs_rows = name.startswith(("ratio", "error"))
+        _draw_panels(results, with_rows if needs_rows else panels, folder / name)
     return names
 
 

@@ -32,7 +32,8 @@ def show_summary(results: xr.Dataset) -> None:
         _show(summary.sel(metric=metric), title, "risk", _RISK, by_epochs)
     if any(summary[flag].any() for flag in map(str, summary) if flag.endswith("at_grid_end")):
         note = "\n* The best lies at an end of the curve."
-        on_grid = summary["ratio_to_ridge"].notnull().any() and "ridge_best_risk" not in results
+        has_ratios = "ratio_to_ridge" in summary and summary["ratio_to_ridge"].notnull().any()
+        on_grid = has_ratios and "ridge_best_risk" not in results
         say(f"{note} Ratios are to ridge's best at the given times." if on_grid else note)
     _show_messages(results)
 
@@ -41,7 +42,12 @@ def _show(
     summary: xr.Dataset, title: str, what: str, names: tuple[str, ...], by_epochs: bool
 ) -> None:
     further = further_dimensions(summary["status"])
-    columns = [summary[name].transpose(*further, "estimator").values for name in (*names, "status")]
+    # A population has no ratio and no epochs.
+    has_ratio, absent = names[2] in summary, xr.full_like(summary[names[0]], np.nan)
+    columns = [
+        summary.get(name, absent).transpose(*further, "estimator").values
+        for name in (*names, "status")
+    ]
     rows, remarks = [], []
     for setting in settings(summary, further):
         where = [", ".join(describe(summary, setting))] if further else []
@@ -56,13 +62,14 @@ def _show(
                     *where,
                     str(label) + ("" if status == "ok" else f" ({status})"),
                     number(value, "#.6g") + (f" ± {error:.2g}" if 0 < error < math.inf else ""),
-                    number(ratio, ".4f" if ratio < 1e6 else ".3g"),
+                    *([number(ratio, ".4f" if ratio < 1e6 else ".3g")] if has_ratio else []),
                     number(time, ".4g") + ("*" if at_end else " "),
                     number(steps, ",.0f" if steps < 1e12 else ".3g"),
                     *([number(epochs, ".4g")] if by_epochs else []),
                 ]
             )
-    header = [*(["setting"] if further else []), "estimator", what, "÷ ridge", "time ", "steps"]
+    header = [*(["setting"] if further else []), "estimator", what]
+    header += ["÷ ridge", "time ", "steps"] if has_ratio else ["time ", "steps"]
     if by_epochs:
         header.append("epochs")
     distinct = list(dict.fromkeys(filter(None, remarks)))

@@ -20,7 +20,8 @@ def carry_out(
         raise ValueError("Give --workers or --scheduler, not both")
     output.claim(folder / output.RESULTS, study.fingerprint, overwrite)
     for label, design in study.designs.items():
-        name = "Design" if label == "design" else f"Design {label}"
+        kind = "Design" if design.has_rows else "Population"
+        name = kind if label in ("design", kind.lower()) else f"{kind} {label}"
         say("\n".join([f"{name}: {design.description}", *design.notes]))
     for remark in remarks:
         say(remark)

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from sgsim import analysis, checks
-from sgsim.analysis.reading import of_estimator, variable
+from sgsim.analysis.reading import has_rows, of_estimator, variable
 from sgsim.checks import Array
 from sgsim.plot import style
 from sgsim.plot.series import Series, metric_suffix, one_metric, split
@@ -17,6 +17,8 @@ from sgsim.plot.series import Series, metric_suffix, one_metric, split
 _MOST_FEATURES = 10
 # A curve that decays to zero is followed down this far, relative to the highest.
 _DEPTH = 1e-8
+# On a population, power laws are read over ten decades and more.
+_POPULATION_DEPTH = 1e-12
 
 
 def risk(results: xr.Dataset, *, metric: str = "estimation", ax: Axes | None = None) -> Axes:
@@ -170,4 +172,5 @@ def _limits(series: list[Series], names: list[str]) -> tuple[float, float]:
                 lows.append(values.min())
                 highs.append(min(values.max(), 10 * values[0]) if one.unstable else values.max())
     high = max(highs, default=1.0)
-    return max(min(lows, default=1.0), _DEPTH * high), high
+    depth = _DEPTH if all(has_rows(one.data) for one in series) else _POPULATION_DEPTH
+    return max(min(lows, default=1.0), depth * high), high

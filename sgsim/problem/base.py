@@ -101,6 +101,23 @@ class Problem(abc.ABC):
 
     @property
     @abc.abstractmethod
+    def features(self) -> tuple[str, ...]: ...
+
+    @property
+    @abc.abstractmethod
+    def notes(self) -> tuple[str, ...]: ...
+
+    @property
+    @abc.abstractmethod
+    def y_test(self) -> Array | None: ...
+
+    @property
+    @abc.abstractmethod
+    def training_rows(self) -> float:
+        """n, which is inf for a population."""
+
+    @property
+    @abc.abstractmethod
     def description(self) -> str: ...
 
     @property

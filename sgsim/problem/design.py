@@ -215,6 +215,10 @@ class Design(Problem):
         return len(self.X)
 
     @property
+    def training_rows(self) -> float:
+        return self.n
+
+    @property
     def eigenvalues(self) -> Array:
         return self.spectrum.eigenvalues
 

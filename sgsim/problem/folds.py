@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from sgsim import checks
 from sgsim.checks import Array
+from sgsim.problem.base import Problem
 from sgsim.problem.data import Data
 from sgsim.problem.design import Design
 from sgsim.problem.scaling import Columns
@@ -19,9 +20,10 @@ _MOST_KEPT = 10**7
 _KEPT: WeakKeyDictionary[Design, dict[tuple[int, int], Design]] = WeakKeyDictionary()
 
 
-def check_folds(folds: Any, design: Design) -> int:
+def check_folds(folds: Any, design: Problem) -> int:
     """Return a number of folds that suits `design`."""
     design.require_rows("folds")
+    assert isinstance(design, Design)
     count = checks.integer("folds", folds, least=2)
     if count > design.n:
         raise ValueError(

@@ -52,6 +52,7 @@ class Population(Problem):
     """
 
     has_rows = False
+    training_rows = np.inf
     X_test = y_test = None
     notes: tuple[str, ...] = ()
 

@@ -12,6 +12,9 @@ from sgsim.problem.labels import Names, by_feature
 from sgsim.problem.prior import Prior, fit_prior
 from sgsim.problem.spectrum import Spectrum, check_size, decompose
 
+#: A description has these words if the estimators do not start at 0.
+START_WORDS = "start of squared norm"
+
 
 @attrs.frozen(eq=False)
 class Signal:
@@ -118,7 +121,7 @@ class Signal:
         else:
             signal = f"fixed signal of squared norm {self.beta @ self.beta:.6g}"
         origin = {True: "fitted", False: "given"}
-        start = f"; start of squared norm {self.start @ self.start:.6g}" if self.start.any() else ""
+        start = f"; {START_WORDS} {self.start @ self.start:.6g}" if self.start.any() else ""
         return (
             f"{signal} ({origin[self.beta_fitted]}); "
             f"noise variance {self.noise_variance:.6g} ({origin[self.noise_fitted]}){start}"

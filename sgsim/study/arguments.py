@@ -8,28 +8,39 @@ import numpy as np
 from sgsim import checks
 from sgsim.families import Estimator
 from sgsim.families.definition import check_named
-from sgsim.problem import METRICS, Design
+from sgsim.problem import METRICS, Problem
 from sgsim.registry import get_estimator
 
 Estimators: TypeAlias = Iterable[Estimator | str] | Mapping[str, Estimator | str] | Estimator
+_ONE_PASS = ("gradient_descent", "sgd", "momentum_sgd", "averaged_sgd")
 
 
-def check_designs(design: Design | Mapping[Any, Design]) -> dict[Any, Design]:
+def check_designs(design: Problem | Mapping[Any, Problem]) -> dict[Any, Problem]:
     """Return the designs by label; a single one has the label "design"."""
     designs = dict(design) if isinstance(design, Mapping) else {"design": design}
     if not designs:
-        raise ValueError("design is an empty dict; give at least one Design")
+        raise ValueError("design is an empty dict; give at least one Design or Population")
     for value in designs.values():
-        if not isinstance(value, Design):
+        if not isinstance(value, Problem):
             raise TypeError(
-                f"design must be a sgsim.Design or a dict of them, not {type(value).__name__}"
+                "design must be a sgsim.Design, a Population or a dict of them, not "
+                + type(value).__name__
             )
     _distinct("design", map(str, designs), "")
     return designs
 
 
-def check_estimators(estimators: Estimators) -> dict[str, Estimator]:
+def check_estimators(
+    estimators: Estimators | None, designs: Collection[Problem]
+) -> dict[str, Estimator]:
     """Return instances by label."""
+    if estimators is None:
+        if all(design.has_rows for design in designs):
+            raise ValueError(
+                "'estimators' is missing, and only a population has default ones; give some, such "
+                'as ["ridge", "sgd"]'
+            )
+        estimators = _ONE_PASS
     if isinstance(estimators, str | Estimator | type):
         estimators = [estimators]
     if isinstance(estimators, Mapping):
@@ -61,7 +72,7 @@ def _distinct(kind: str, labels: Iterable[str], hint: str) -> None:
         seen.add(label)
 
 
-def check_metrics(metrics: Iterable[str] | None, designs: Collection[Design]) -> tuple[str, ...]:
+def check_metrics(metrics: Iterable[str] | None, designs: Collection[Problem]) -> tuple[str, ...]:
     """Return the metrics' names: by default, all that every design supports."""
     if metrics is None:
         return tuple(name for name in METRICS if all(name in d.metrics for d in designs))

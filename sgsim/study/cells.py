@@ -11,7 +11,7 @@ import numpy as np
 from sgsim import checks, progress
 from sgsim.checks import Array
 from sgsim.families.base import WARN_IF_UNSTABLE, Estimator
-from sgsim.problem import Design
+from sgsim.problem import Problem
 from sgsim.study.curves import Curves
 from sgsim.study.folds import Validation
 from sgsim.study.reference import ridges_best
@@ -66,15 +66,17 @@ class Cell:
     `label` names it in messages, and `sampled` says whether it needs runs.
     """
 
-    design: Design
+    design: Problem
     estimator: Estimator
     label: str
     sampled: bool
 
     @classmethod
-    def plan(cls, design: Design, estimator: Estimator, label: str, paths: int) -> "Cell":
+    def plan(cls, design: Problem, estimator: Estimator, label: str, paths: int) -> "Cell":
         """Return the cell, or raise if the estimator does not suit the design."""
         bound = estimator.on(design)
+        if paths:
+            bound.check_rows()
         try:
             exact = bound.is_exact
         except checks.LimitError:
@@ -96,7 +98,9 @@ class Cell:
     @property
     def cost(self) -> float:
         """A rough guess at its seconds, for grouping cells and for the progress bar."""
-        solve = 0.03 + 1e-8 * self.design.n * self.design.rank**2
+        design = self.design
+        work = design.training_rows * design.rank**2 if design.has_rows else 30 * design.rank
+        solve = 0.03 + 1e-8 * work
         return solve + 3 if self.sampled else solve if self.estimator.stochastic else solve / 20
 
     @cached_property
@@ -144,7 +148,8 @@ def compute(cell: Cell, request: Request) -> Outcome:
                 validation = request.validate(estimator)
             values |= validation.variables(len(request.points))
             of_folds = validation.caveat
-        if estimator.name == "ridge" and not request.gives_times and not cell.sampled:
+        is_reference = estimator.name == "ridge" and cell.design.has_rows
+        if is_reference and not request.gives_times and not cell.sampled:
             values |= ridges_best(estimator, request.metrics, values)
         times = values.get("time", request.points)
         unstable = instability(estimator, times, request.metrics, values)
@@ -172,9 +177,11 @@ def _values(estimator: Estimator, request: Request, sampled: bool) -> dict[str, 
     marks = marks / marks[-1]
     with progress.share(*marks[:2]):
         values = curves.risks(request.metrics, simulated)
-    with progress.share(*marks[1:3]):
-        values |= curves.errors()
-    values |= curves.counts() | curves.for_stopping(values["train_error"])
+    if estimator.design.has_rows:
+        with progress.share(*marks[1:3]):
+            values |= curves.errors()
+        values |= curves.for_stopping(values["train_error"])
+    values |= curves.counts()
     if request.unit != "time":
         values |= _clock(estimator, request, values)
     if request.paths:
@@ -186,8 +193,10 @@ def _values(estimator: Estimator, request: Request, sampled: bool) -> dict[str, 
 def _clock(estimator: Estimator, request: Request, values: dict[str, Array]) -> dict[str, Array]:
     """Return the time, and the steps or epochs that stand in for those which are not counted."""
     counts = request.counts(estimator)
-    epochs = counts * _MANY_EPOCHS / estimator.steps_in(np.array([_MANY_EPOCHS]))
+    stand_ins = {"steps": counts}
+    if estimator.design.has_rows:
+        stand_ins["epochs"] = counts * _MANY_EPOCHS / estimator.steps_in(np.array([_MANY_EPOCHS]))
     return {"time": estimator.time_after(counts)} | {
         name: np.where(np.isnan(values[name]), stand_in, values[name])
-        for name, stand_in in (("steps", counts), ("epochs", epochs))
+        for name, stand_in in stand_ins.items()
     }

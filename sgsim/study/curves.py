@@ -60,8 +60,10 @@ class Curves:
         return values
 
     def counts(self) -> dict[str, Array]:
-        """Return the steps and the epochs, which are NaN if the estimator does not count them."""
-        methods = {"steps": self.estimator.steps, "epochs": self.estimator.epochs}
+        """Return the steps and any epochs, which are NaN if the estimator does not count them."""
+        methods = {"steps": self.estimator.steps}
+        if self.estimator.design.has_rows:
+            methods["epochs"] = self.estimator.epochs
         return {
             name: np.broadcast_to(np.asarray(method(self.times), dtype=float), self.times.shape)
             for name, method in methods.items()

@@ -26,6 +26,7 @@ GRID_NAMES = {
     "epochs": "number of epochs (passes over the training rows)",
 }
 
+_ROWS_NAME = "number of training rows"
 _BY_METRIC, _BY_TIME = ("metric", "time"), ("time",)
 _VARIABLES = {
     "bias": (_BY_METRIC, "squared bias"),
@@ -81,7 +82,9 @@ def assemble(
     outer = ("design",) * layout.several + tuple(a.dimension for a in layout.axes) + ("estimator",)
     index = layout.index if layout.several else layout.index[0]
     coordinates = _coordinates(layout, request)
-    present = {*RISKS, "risk_stderr", "train_error", "degrees_of_freedom", "gcv_error", *GRID_NAMES}
+    present = {*RISKS, "risk_stderr", "time", "steps"}
+    if any(design.has_rows for design in designs):
+        present |= {"train_error", "degrees_of_freedom", "gcv_error", "epochs"}
     present |= {name for outcome in outcomes for name in outcome.values}
     present |= {"cv_error", "cv_error_stderr", "fold_error"} if request.folds else set()
     present |= {"path"} if request.paths else set()
@@ -114,12 +117,15 @@ def assemble(
 
 def _coordinates(layout: Layout, request: Request) -> dict[str, Any]:
     designs = list(layout.designs.values())
-    named: dict[str, tuple[str, Any, str]] = {}
+    named: dict[str, tuple[str | tuple[()], Any, str]] = {}
     if layout.several:
         named["design"] = ("design", labels(list(layout.designs)), "design")
-        named["n"] = ("design", [design.n for design in designs], "number of training rows")
+        named["n"] = ("design", [design.training_rows for design in designs], _ROWS_NAME)
         named["p"] = ("design", [design.p for design in designs], "number of features")
         named["description"] = ("design", [d.description for d in designs], "about the design")
+    if not any(design.has_rows for design in designs):
+        # A scalar outlasts selecting and averaging, so analysis still knows what it reads.
+        named["n"] = ((), np.inf, _ROWS_NAME)
     for axis in layout.axes:
         named |= {key: (*value, key.replace("_", " ")) for key, value in axis.coordinates.items()}
     named["estimator"] = ("estimator", list(layout.estimators), "estimator")

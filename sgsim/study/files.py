@@ -5,6 +5,7 @@ import os
 import tomllib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 
 from sgsim import checks
 from sgsim.families import Estimator
-from sgsim.problem import Design, Prior
+from sgsim.problem import Design, Population, Prior, Problem
 from sgsim.registry import get_estimator
 from sgsim.study.study import Study
 from sgsim.text import decode
@@ -28,14 +29,15 @@ def read_study(path: str | os.PathLike[str]) -> Study:
             table = tomllib.loads(decode(file.read_bytes(), "TOML"))
         except tomllib.TOMLDecodeError as error:
             raise ValueError(f"not valid TOML: {error}") from None
-        _check_keys(table, _arguments(Study), required=("design", "estimators"))
-        table["estimators"] = _estimators(table["estimators"])
+        _check_keys(table, [*_arguments(Study), "population"])
+        table["estimators"] = _estimators(table.get("estimators"))
         for key in ("times", "steps", "epochs"):
             if isinstance(table.get(key), dict):
                 table[key] = _log_spaced(key, table[key])
         if isinstance(table.get("sweep"), dict):
             table["sweep"] = {_sweep_key(key): values for key, values in table["sweep"].items()}
-        table["design"] = _designs(table["design"], file.parent)
+        table["design"] = _problems(table, file.parent)
+        table.pop("population", None)
         return Study(**table)
 
 
@@ -79,24 +81,70 @@ def _sweep_key(key: str) -> str | tuple[str, ...]:
     return tuple(name.strip() for name in key.split(",")) if "," in key else key
 
 
-def _designs(table: Any, folder: Path) -> Design | dict[str, Design]:
-    several = isinstance(table, dict) and all(isinstance(value, dict) for value in table.values())
-    if several and table and "beta" not in table:
-        return {key: _design(value, folder, f"[design.{key}]") for key, value in table.items()}
-    if isinstance(table, dict) and any(
-        isinstance(table[key], dict) for key in table.keys() - {"beta"}
-    ):
-        raise ValueError("give either one [design], or all the keys of each [design.LABEL]")
-    return _design(table, folder, "[design]")
+def _problems(file: dict[str, Any], folder: Path) -> Problem | dict[str, Problem]:
+    """Return the one design or population, or else all of them by label."""
+    readers: dict[str, Callable[[Any, str], Problem]] = {
+        "design": partial(_design, folder),
+        "population": _population,
+    }
+    kinds = [kind for kind in readers if kind in file]
+    if not kinds:
+        raise ValueError("the key 'design' is missing; give a [design] or a [population]")
+    problems = {}
+    for kind in kinds:
+        is_labelled = _is_labelled(kind, file[kind])
+        for label, table in (file[kind] if is_labelled else {kind: file[kind]}).items():
+            if label in problems:
+                raise ValueError(f"a design and a population both have the label {label!r}")
+            place = f"[{kind}.{label}]" if is_labelled else f"[{kind}]"
+            problems[label] = readers[kind](table, place)
+    return problems if is_labelled or len(kinds) > 1 else problems[kind]
 
 
-def _design(table: Any, folder: Path, place: str) -> Design:
+def _is_labelled(kind: str, table: Any) -> bool:
+    """Return whether `table` holds several problems, each under its label."""
+    if not isinstance(table, dict):
+        return False
+    labels = [key for key, value in table.items() if isinstance(value, dict) and key != "beta"]
+    if 0 < len(labels) < len(table):
+        raise ValueError(f"give either one [{kind}], or all the keys of each [{kind}.LABEL]")
+    return bool(labels)
+
+
+def _read_prior(table: dict[str, Any]) -> None:
+    if isinstance(table.get("beta"), dict):
+        _check_keys(table["beta"], _arguments(Prior))
+        table["beta"] = Prior(**table["beta"])
+
+
+def _check_problem_keys(table: Any, valid: Iterable[str]) -> None:
+    if isinstance(table, dict) and "variances" in table:
+        raise ValueError("'variances' belongs to the prior: write beta = { variances = [...] }")
+    _check_keys(table, dict.fromkeys(valid))
+
+
+def _population(table: Any, place: str) -> Population:
+    with _within(place):
+        given, power_law = _arguments(Population), _arguments(Population.power_law)
+        _check_problem_keys(table, power_law + given)
+        _read_prior(table)
+        is_given = "covariance" in table
+        for key in table:
+            if key not in (given if is_given else power_law):
+                where = "to a power law, without" if is_given else "with"
+                raise ValueError(f"{key!r} applies only {where} 'covariance'")
+        if is_given:
+            return Population(**table)
+        if not {"p", "decay"} <= table.keys():
+            raise ValueError("give 'p' and 'decay' for a power law, or else 'covariance'")
+        return Population.power_law(**table)
+
+
+def _design(folder: Path, table: Any, place: str) -> Design:
     with _within(place):
         real, synthetic = ["csv", *_arguments(Design.from_csv)[1:]], _arguments(Design.synthetic)
-        _check_keys(table, dict.fromkeys(synthetic + real))
-        if isinstance(table.get("beta"), dict):
-            _check_keys(table["beta"], _arguments(Prior))
-            table["beta"] = Prior(**table["beta"])
+        _check_problem_keys(table, synthetic + real)
+        _read_prior(table)
         is_real = "csv" in table or "target" in table
         for key in table:
             if key not in (real if is_real else synthetic):

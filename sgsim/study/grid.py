@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from sgsim import checks
 from sgsim.checks import Array
-from sgsim.problem import Design
+from sgsim.problem import Problem
 
 POINTS = 200
 _MOST_STRETCH = 1e10
@@ -33,22 +33,20 @@ def given_times(times: ArrayLike, name: str = "times") -> Array:
     return np.unique(points)
 
 
-def default_times(designs: Iterable[Design]) -> Array:
+def default_times(designs: Iterable[Problem]) -> Array:
     """Return log-spaced times that serve every design, whatever the estimators are."""
     starts, stops = zip(*map(_span, designs), strict=True)
     return np.geomspace(min(starts), max(stops), POINTS)
 
 
-def _span(design: Design) -> tuple[float, float]:
+def _span(design: Problem) -> tuple[float, float]:
     """Return 0.01/L and 100/μ, but go past ridge's best if the signal or the noise is tiny.
 
     The other estimators are best near the same time, and their bests come from the grid.
     """
     eigenvalues = design.eigenvalues
     start, stop = 0.01 / float(eigenvalues[0]), 100 / float(eigenvalues[-1])
-    if not design.has_rows:
-        return start, stop
-    noise = design.p * design.noise_variance / design.n
+    noise = design.p * design.noise_variance / design.training_rows
     best = design.signal.strength / noise if noise else 0.0
     if best > stop:
         return start, min(10 * best, _MOST_STRETCH * stop)

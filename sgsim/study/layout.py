@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sgsim.families import Estimator
-from sgsim.problem import Design
+from sgsim.problem import Problem
 from sgsim.study.cells import Cell
 from sgsim.study.sweep import Axis
 
@@ -17,7 +17,7 @@ from sgsim.study.sweep import Axis
 class Layout:
     """Where each cell goes. `index` has dimensions design, the `axes` and estimator."""
 
-    designs: Mapping[Any, Design]
+    designs: Mapping[Any, Problem]
     several: bool  # whether the results have the dimension `design`
     axes: Sequence[Axis]
     estimators: Sequence[str]
@@ -25,7 +25,7 @@ class Layout:
 
 
 def lay_out(
-    designs: dict[Any, Design],
+    designs: dict[Any, Problem],
     several: bool,
     axes: list[Axis],
     estimators: dict[str, Estimator],

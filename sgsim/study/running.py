@@ -5,13 +5,14 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
 from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 from typing import Any
 
 from sgsim import progress
+from sgsim.problem import Population
 from sgsim.study.cells import Cell, Outcome, Request, compute, failure
 
 #: Takes each cell and its outcome, as soon as it is finished.
@@ -24,6 +25,8 @@ _LOST = (
     "If a cell crashes it each time, run with workers=2, which fails that cell alone"
 )
 _THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")
+# In a worker: the study's populations, by their ids in the parent.
+_POPULATIONS: dict[int, Population] = {}
 
 
 def run_cells(
@@ -142,31 +145,43 @@ class _Cancelling(Executor):
 def _in_processes(left: dict[Cell, None], request: Request, keep: Keep, workers: int) -> None:
     """Compute cells until `keep` has emptied `left`. A worker that dies costs at most its cell."""
     while before := len(left):
-        with _pool(min(workers, before)) as pool:
+        with _pool(min(workers, before), left) as pool:
             _share_out(pool, _batches(list(left), 16 * workers), request, keep)
         if len(left) == before:  # the next cell may be what kills the pool, so try it alone
             suspect = _batches(list(left), 1)[0][0]
-            with _pool(1) as pool:
+            with _pool(1, [suspect]) as pool:
                 for cell, error in _attempt(pool, [[suspect]], request, keep).items():
                     keep(cell, failure(error))
 
 
 @contextmanager
-def _pool(workers: int) -> Iterator[Executor]:
+def _pool(workers: int, cells: Iterable[Cell]) -> Iterator[Executor]:
     """Yield fresh processes that share the cores. Kept ones could hold a plugin's old code."""
     import loky
 
+    # Sending a large population costs as much as a cell, so each worker gets it only once.
+    populations = {id(c.design): c.design for c in cells if isinstance(c.design, Population)}
     threads = str(max(loky.cpu_count() // workers, 1))
     pool = loky.ProcessPoolExecutor(
         workers,
         env={f"{library}_NUM_THREADS": threads for library in _THREAD_VARIABLES},
-        initializer=_follow,
-        initargs=(os.getpid(),),
+        job_reducers={Population: lambda population: (_population, (id(population),))},
+        initializer=_begin,
+        initargs=(os.getpid(), populations),
     )
     try:
         yield pool
     finally:
         pool.shutdown(kill_workers=True)
+
+
+def _begin(parent: int, populations: dict[int, Population]) -> None:
+    _POPULATIONS.update(populations)
+    _follow(parent)
+
+
+def _population(key: int) -> Population:
+    return _POPULATIONS[key]
 
 
 def _follow(parent: int) -> None:

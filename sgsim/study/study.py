@@ -14,7 +14,7 @@ from sgsim import checks
 from sgsim.checks import Array
 from sgsim.digest import digest
 from sgsim.families import UnstableStepWarning
-from sgsim.problem import Design
+from sgsim.problem import Problem
 from sgsim.problem.folds import check_folds
 from sgsim.study.arguments import Estimators, check_designs, check_estimators, check_metrics
 from sgsim.study.cache import Cache
@@ -41,9 +41,10 @@ class Study:
 
     Parameters
     ----------
-    design : Design, or dict from label to Design
+    design : Design or Population, or dict from label to either
         A dict adds the dimension `design`.
     estimators : list of instances or registered names, or dict from label to either
+        With a population, by default gradient descent, and plain, momentum and averaged SGD.
     times : sequence of float, optional
         By default 200 log-spaced points from 0.01/L to 100/μ, or further if ridge is best outside
         that. There, what must be sampled stops after 100,000 steps, and is NaN from then on.
@@ -63,8 +64,8 @@ class Study:
 
     def __init__(
         self,
-        design: Design | Mapping[Any, Design],
-        estimators: Estimators,
+        design: Problem | Mapping[Any, Problem],
+        estimators: Estimators | None = None,
         *,
         times: ArrayLike | None = None,
         steps: ArrayLike | None = None,
@@ -74,7 +75,8 @@ class Study:
         paths: int = 0,
         folds: int | None = None,
     ) -> None:
-        designs, labelled = check_designs(design), check_estimators(estimators)
+        designs = check_designs(design)
+        labelled = check_estimators(estimators, designs.values())
         axes = check_sweep(sweep, labelled.values(), RESERVED_NAMES)
         names, paths = (
             check_metrics(metrics, designs.values()),
@@ -84,6 +86,9 @@ class Study:
             raise ValueError(f"paths needs equal p across designs, but p is {sorted(widths)}")
         folds = 0 if folds is None else min(check_folds(folds, one) for one in designs.values())
         unit, grid = given_grid(times=times, steps=steps, epochs=epochs)
+        if unit == "epochs":
+            for one in designs.values():
+                one.require_rows("epochs")
         places = len(designs) * len(labelled) * math.prod(len(axis.points) for axis in axes)
         if places > MOST_CELLS:
             raise checks.LimitError(
@@ -104,7 +109,7 @@ class Study:
         self._finished: dict[Cell, Outcome] = {}
 
     @property
-    def designs(self) -> dict[Any, Design]:
+    def designs(self) -> dict[Any, Problem]:
         """The designs by label; a single one has the label "design"."""
         return dict(self._layout.designs)
 

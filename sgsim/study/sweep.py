@@ -66,7 +66,7 @@ def check_sweep(
         paired = isinstance(key, tuple)
         names = key if paired else (key,)
         for name in names:
-            if name in ("n", "p", "correlation", "decay") and name not in known:
+            if name in ("n", "p", "correlation", "decay", "source") and name not in known:
                 raise ValueError(f"sweep varies estimators; to vary {name}, give several designs")
             if checks.choice("parameter to sweep", name, known) in taken:
                 raise ValueError(f"sweep cannot take {name!r}: it is {taken[name]}")

@@ -20,7 +20,8 @@ def instability(
         estimator.divergence("risk", times, curve, metric)
         for metric, curve in zip(metrics, values["risk"], strict=True)
     ]
-    verdicts.append(estimator.divergence("train_error", times, values["train_error"]))
+    if "train_error" in values:
+        verdicts.append(estimator.divergence("train_error", times, values["train_error"]))
     return next(filter(None, verdicts), "")
 
 
