@@ -68,9 +68,7 @@ def _read_bytes(data: bytes, target: str) -> Frame:
         return as_frame("the table", pd.read_parquet(io.BytesIO(data)))
     if other := _UNREAD.match(data):
         raise ValueError(f"the {other.lastgroup} format is not read. Save the table as CSV.")
-    if b"\0" in data or not data.isascii():  # ASCII is UTF-8 already, and large files mostly are
-        data = decode(data, "CSV").encode()
-    return read_text(data, target)
+    return read_text(decode(data, "CSV").encode(), target)
 
 
 def _read_workbook(data: bytes, target: str) -> Frame:
