@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from sgsim.moments.kernels import Elements
 
 # A block's top coefficient may be this share of the variance.
-_TOLERANCE = 2e-8
+_TOLERANCE, _ROUNDING = 2e-8, 1e-15
 _WORK_A_STRETCH, _PAIRS_AT_ONCE = 1 << 30, 512
 # Below this share of the first step's noise, what is left is rounding error.
 _NO_NOISE = 1e-14
@@ -36,13 +36,17 @@ class Covariance(Recursion):
         self._largest = _variances(self._reading)
         # An average feeds nothing back, so its row, its column and its corner are solved last.
         is_total = (np.arange(slots) == slots - 1) & (rule.average is not None)
+        self._own_slots = ~is_total
         order = np.add.outer(2 * is_total, 1 * is_total).ravel()
         self._groups = [np.flatnonzero(order == group) for group in np.unique(order)]
         # The checks are random, but the same in every solve.
         self._rng = np.random.default_rng(0)
         self._steps_taken = self._noise_so_far = 0.0
         start = self._features(coupling.signal[None], np.ones((1, len(self.eigenvalues))))
-        self._least_noise = _NO_NOISE * float(start[0] @ coupling.gather[0]) + 1e-300
+        self._first_noise = float(start[0] @ coupling.gather[0])
+        # A run may blow up and then recover, so no variance above the signal's size is remembered.
+        weighted = coupling.weights * coupling.signal * coupling.pairs.counts
+        self._signal_sizes = np.abs(weighted.sum(axis=(1, 2)))
 
     @property
     def longest_stretch(self) -> int:  # type: ignore[override]
@@ -126,9 +130,13 @@ class Covariance(Recursion):
     def _error(self, block: Block, values: Array) -> float:
         """Return the roughness of the readings, over what their variances allow."""
         least = np.abs(_variances(values)).min(axis=0)
-        sizes = np.maximum(least, self._coupling.floor * self._largest)
+        remembered = np.minimum(self._largest, self._signal_sizes)
+        sizes = np.maximum(least, self._coupling.floor * remembered)
+        # Early in a very long warm-up, the estimate's variance is below a velocity's rounding.
+        rounding = _ROUNDING * sizes[self._own_slots].max(axis=0)
         sizes = np.sqrt(np.maximum(sizes, sizes[0]))
-        return relative(block.roughness(values), self._tolerance * sizes[:, None] * sizes)
+        allowed = self._tolerance * sizes[:, None] * sizes + rounding
+        return relative(block.roughness(values), allowed)
 
     def _accept(
         self, state: Array, readings: Array, last: Array, steps: float, noise: float
@@ -141,7 +149,8 @@ class Covariance(Recursion):
     @property
     def _noise_floor(self) -> float:
         """Once the noise has died down, its shape matters only beside what came before."""
-        return self._noise_so_far / max(self._steps_taken, 1) + self._least_noise
+        usual = min(self._noise_so_far / max(self._steps_taken, 1), self._first_noise)
+        return usual + _NO_NOISE * self._first_noise + 1e-300
 
     def _mixes(self, count: int) -> Array:
         return self._rng.normal(0, count**-0.5, (count, self._coupling.probes))

@@ -49,13 +49,13 @@ def march(recursion: Recursion, rule: Rule, counts: Array, start: float = 0.0) -
     rule.check_reach(last)
     readings = np.full((len(counts), *recursion.reading().shape), np.inf)
     readings[counts <= start] = recursion.reading()
-    # Very late in a run, adding a short block to k would not change it.
-    k, length, effort = start, max(float(_SHORTEST_BLOCK), 4 * float(np.spacing(start))), 0
-    stretch = _FIRST_STRETCH
-    next_try = start + _SHORTEST_BLOCK if start + 1 > start else start
+    k, length, stretch = start, float(_SHORTEST_BLOCK), _FIRST_STRETCH
+    # Past 2⁵³ a few steps do not change k, so we also count those taken here, and those to
+    # `wait` before a block is tried.
+    taken, wait, effort = 0.0, _SHORTEST_BLOCK, 0
     with np.errstate(all="ignore"):
         while k < last and np.isfinite(recursion.reading()).all():
-            if effort > 2 * MOST_SINGLE_STEPS or (k < next_try and k + 1 == k):
+            if effort > 2 * MOST_SINGLE_STEPS:
                 raise LimitError(
                     f"{rule.name} is still not smooth after {k:.3g} steps, so it would take more "
                     f"than the limit of {MOST_SINGLE_STEPS:.0e} single steps; ask for fewer"
@@ -64,27 +64,27 @@ def march(recursion: Recursion, rule: Rule, counts: Array, start: float = 0.0) -
             room = min(rule.schedule.next_kink(k), rule.schedule.end, 1e305) - k
             if not rule.has_formula:
                 room = min(room, _LONGEST_INSPECTED, last - k)
-            if k >= next_try and room >= _SHORTEST_BLOCK:
+            if wait <= 0 and room >= _SHORTEST_BLOCK:
                 block = Block.of(k, min(length, room))
                 error, values = _try_block(recursion, rule, block)
                 rescaling = _rescaling(error)
                 if error <= 1:
                     # Fast modes keep dying, so blocks can also grow with the steps behind them.
-                    rescaling *= min(1 + block.length / (k - start), _MOST_AGEING)
+                    rescaling *= min(1 + block.length / taken, _MOST_AGEING)
                     inside = (k < counts) & (counts <= k + block.length)
                     readings[inside] = block.at(values, counts[inside])
-                    k, stretch = k + block.length, _SHORTEST_BLOCK
+                    k, taken, stretch = k + block.length, taken + block.length, _SHORTEST_BLOCK
                 length = np.floor(block.length * rescaling)
                 if length < _SHORTEST_BLOCK:
-                    length, next_try = _SHORTEST_BLOCK, k + stretch
+                    length, wait = _SHORTEST_BLOCK, stretch
                 effort += _SHORTEST_BLOCK
             else:
                 count = int(min(stretch, recursion.longest_stretch, last - k))
                 inside = (k < counts) & (counts <= k + count)
                 stops = [*(counts[inside] - k).astype(int).tolist(), count]
-                readings[inside] = recursion.step(rule.between(k, k + count), stops)[:-1]
-                k, effort = k + count, effort + count
-                stretch = int(np.clip(k - start, stretch, min(2 * stretch, _LONGEST_STRETCH)))
+                readings[inside] = recursion.step(rule.following(k, count), stops)[:-1]
+                k, taken, wait, effort = k + count, taken + count, wait - count, effort + count
+                stretch = int(np.clip(taken, stretch, min(2 * stretch, _LONGEST_STRETCH)))
             done = min((k - start) / (last - start), 1)
             progress.report(np.log1p(k) / np.log1p(max(k, last)) if rule.has_formula else done)
     return np.where(np.isnan(readings), np.inf, readings)

@@ -12,7 +12,7 @@ from sgsim.moments.march import Recursion, march, relative
 from sgsim.rules import Coefficients, Rule
 
 # A block's top coefficient may be this share of the largest value so far.
-_TOLERANCE = 1e-8
+_TOLERANCE, _ROUNDING = 1e-8, 1e-14
 _NUMBERS_A_STRETCH = 1 << 22
 
 
@@ -68,8 +68,12 @@ class Means(Recursion):
         inputs = np.concatenate([drive, self.state.transpose(2, 0, 1)], axis=1)
         at_knots = (response @ inputs[:, None]).transpose(1, 2, 3, 0)
         values = np.concatenate([self.state[None], at_knots])
+        # A run may blow up and then recover, so a peak above least squares is not remembered.
+        sizes = np.minimum(self._largest, np.maximum(np.abs(values).min(axis=0), 1))
         # A velocity matters only in so far as it moves the estimate.
-        scales = self._tolerance * np.maximum(self._largest, self._largest[0])
+        scales = self._tolerance * np.maximum(sizes, sizes[0])
+        # Early in a very long warm-up, the estimate is smaller than a velocity's rounding error.
+        scales += _ROUNDING * sizes[self._groups[0]].max(axis=0)
         return relative(block.roughness(values), scales), values
 
     def accept(self, block: Block, values: Array) -> None:

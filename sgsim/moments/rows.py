@@ -16,11 +16,11 @@ from sgsim.problem import Design, Metric
 from sgsim.problem.nodes import Nodes
 from sgsim.rules import Batches
 
-# What the shapes may miss of any row's ρ, as a share of their mean. The variances average over the
-# rows, and so are far more accurate.
-_TOLERANCE = 3e-7
+# What the shapes may miss of any row's ρ, as a share of their mean, or of its own size if that is
+# smaller. The variances average over the rows, and so are far more accurate if those are many.
+_TOLERANCE, _MANY = 3e-7, 100
 # A remainder that is this small beside ρ itself is rounding error.
-_ROUNDING = 1e-12
+_ROUNDING = 1e-14
 
 
 class RowCoupling(Coupling):
@@ -44,6 +44,9 @@ class RowCoupling(Coupling):
         self._lower = root[:, None] * np.column_stack(
             [linear, residual**2 + source.residual_variances]
         )
+        # Light rows may have directions to themselves, so heavy ones must not set their tolerance.
+        sizes = self._rows**2 @ np.diag(self._fit) + self._lower[:, -1] + 1e-300
+        self._tolerances = _TOLERANCE * np.minimum(sizes / sizes.mean(), min(design.n / _MANY, 1))
         self._shapes = np.empty((0, design.n))
         self._grams: list[Array] = []
         self.pairs, self.own = Pairs.all(nodes.values), -batches.factor
@@ -58,7 +61,7 @@ class RowCoupling(Coupling):
             missed = squares
             for _ in range(2):  # orthogonalise twice, since the remainder is tiny
                 missed = missed - (self._shapes @ missed / len(missed)) @ self._shapes
-            if not np.abs(missed).max() > _TOLERANCE + _ROUNDING * np.abs(squares).max():
+            if not (np.abs(missed) > self._tolerances + _ROUNDING * np.abs(squares).max()).any():
                 break
             self._add_shape(missed / np.sqrt(np.mean(missed**2)))
         if len(self._shapes) > known:

@@ -6,9 +6,11 @@ import attrs
 import numpy as np
 
 from sgsim import checks
-from sgsim.checks import Array
+from sgsim.checks import Array, LimitError
 from sgsim.problem import Design, Problem
 from sgsim.rules.named import short_list
+
+_RAREST = 1e-14
 
 
 @attrs.frozen(eq=False)
@@ -78,6 +80,11 @@ class Batches:
                 "gradient would be biased; give it a chance, or leave the row out of the design"
             )
         shares = shares / shares.max()
+        if (rare := shares < _RAREST * norms / norms.max()).any():
+            raise LimitError(
+                f"probabilities gives row {np.argmax(rare)} less than {_RAREST:.0e} of the chance "
+                "that its squared norm calls for, so no useful step is stable; give it more"
+            )
         return cls(size, 1 / size, len(X) / size, probabilities=shares / shares.sum())
 
     @property

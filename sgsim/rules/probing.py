@@ -16,6 +16,19 @@ UpdateFunction: TypeAlias = Callable[[tuple[Array, ...], Callable[[Array], Array
 _SIZES = np.array([-1e-30, 0.37, 1e30, -1e30])
 _ROUNDING = 1e-9
 _INSTEAD = "For any other method, subclass sgsim.Estimator and write `Estimator.trajectory`."
+_NOT_SCALARS = (
+    "gets arrays, also as `step` and `k`, so it cannot use them in `if`, `min`, `max` or `math`; "
+    "use np.where, np.minimum, np.sqrt and their like"
+)
+# Words in Python's or NumPy's own message, and what they say about the update.
+_MISTAKES = {
+    "truth value": _NOT_SCALARS,
+    "Python scalars": _NOT_SCALARS,
+    "values to unpack": "unpacks more or fewer values than the state has; set the class's `slots`",
+    "broadcast": f"must treat all coordinates alike, and so work on any number of them. {_INSTEAD}",
+    "out of bounds": "looks up a table that ends, but is tried at k up to 5000 and at every k of "
+    "a run; index it by np.minimum(k, len(table) - 1)",
+}
 
 
 class _Unread:
@@ -66,9 +79,11 @@ class Probe:
         count, size, at = self.slots + 1, np.float64(step), np.float64(k)
         units = np.eye(count)[..., None]
         matrix = np.array([self._call(unit.repeat(width, 1), size, at)[:, 0] for unit in units]).T
-        inputs = _uneven(count, width)
-        if np.isfinite(matrix).all() and not _agrees(self._call(inputs, size, at), matrix, inputs):
-            self._refuse(size, at, width)
+        # Each size has a call of its own, since a clip by the norm would scale them all alike.
+        for inputs in _SIZES[:, None, None] * _uneven(count, width):
+            outputs = self._call(inputs, size, at)
+            if np.isfinite(matrix).all() and not _agrees(outputs, matrix, inputs):
+                self._refuse(size, at, width)
 
     def _refuse(self, step: Any, k: Any, width: int) -> NoReturn:
         """Raise for an update that no coefficients describe, and say why."""
@@ -84,7 +99,7 @@ class Probe:
         even = self._call(np.ones_like(first), step, k)
         mirrored = self._call(first[:, ::-1], step, k)[:, ::-1]
         alone = self._call(first * (np.arange(width) == 0), step, k)
-        is_alike = np.allclose(even, even[:, :1]) and np.allclose(mirrored, one)
+        is_alike = np.allclose(even, even[:, :1], 1e-12, 0) and np.allclose(mirrored, one)
         is_one_step = np.ndim(k) == 0
         if is_linear and is_one_step and not (is_alike and not alone[:, 1:].any()):
             cause = "treats coordinates differently, or mixes them"
@@ -106,18 +121,15 @@ class Probe:
         try:
             with np.errstate(all="ignore"):
                 state = self.function(tuple(inputs[:-1].copy()), gradient, step, k)
-        except IndexError:
-            # k is a float, so that k ** -1 and k ** 3 are safe, unless it looks something up.
-            if np.asarray(k).dtype.kind != "f":
-                raise
-            return self._call(inputs, step, k.astype(np.int64))
-        except (ValueError, TypeError) as error:
-            if not any(sign in str(error) for sign in ("truth value", "Python scalars")):
-                raise
-            raise ValueError(
-                f"{self.name}: `update` gets arrays, also as `step` and `k`, so it cannot use them "
-                "in `if`, `min`, `max` or `math`; use np.where, np.minimum, np.sqrt and their like"
-            ) from error
+        except (IndexError, ValueError, TypeError) as error:
+            # k is a float, so that k ** -1 and k ** 3 are safe, unless a whole number is needed.
+            needs_integer = isinstance(error, IndexError) or "ufunc" in str(error)
+            if needs_integer and isinstance(k, np.ndarray | np.generic) and k.dtype.kind == "f":
+                return self._call(inputs, step, k.astype(np.int64))
+            for sign, advice in _MISTAKES.items():
+                if sign in str(error):
+                    raise ValueError(f"{self.name}: `update` {advice}") from error
+            raise
         if len(points) != 1:
             how = "never calls `gradient`" if not points else "calls `gradient` twice or more"
             raise ValueError(f"{self.name}: `update` {how}, but must call it once. {_INSTEAD}")

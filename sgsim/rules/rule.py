@@ -15,6 +15,9 @@ from sgsim.rules.update import Update
 _SAMPLES, _STEPS_AT_ONCE = 8, 1 << 16
 # No tolerance is tighter than this, since rounding error would then decide.
 _TIGHTEST = 1e-11
+_COASTING = 1e18
+# Under a schedule, a running total's variance may grow as the square of the count, and overflow.
+_LONGEST_TOTAL = 1e100
 
 
 @attrs.frozen(eq=False)
@@ -61,9 +64,9 @@ class Rule:
         steps = self.update.at(self.step * self.schedule.factors(k), k).decayed(self.weight_decay)
         return steps if self.average is None else self.average.extend(steps)
 
-    def between(self, start: float, stop: float) -> Coefficients:
+    def following(self, start: float, count: int) -> Coefficients:
         """Return the coefficients of consecutive steps; of just one, if they are all the same."""
-        return self.first if self.is_constant else self.at(np.arange(start, stop, dtype=float))
+        return self.first if self.is_constant else self.at(start + np.arange(float(count)))
 
     def samples(self, count: float) -> Coefficients:
         """Return a few of the first `count` steps that span their range, without the average."""
@@ -97,9 +100,10 @@ class Rule:
 
     def settled(self) -> tuple["Rule", Array] | None:
         """Return a rule and a count that stand for t = inf, if the steps have a finite sum."""
-        if np.isinf(self.schedule.settled):
+        if np.isinf(self.schedule.settled) or self.update.reads_k:
             return None
-        return attrs.evolve(self, average=None), np.array([self.schedule.settled])
+        # A velocity goes on moving the estimate after the steps have died away.
+        return attrs.evolve(self, average=None), np.array([self.schedule.settled + _COASTING])
 
     def eventual(self) -> "Rule":
         """Return the constant rule whose mean has the same limit."""
@@ -131,7 +135,13 @@ class Rule:
         return MOST_SINGLE_STEPS if self.update.reads_k else self.schedule.reach
 
     def check_reach(self, count: float) -> None:
-        """Refuse a run that is longer than `reach`."""
+        """Refuse a run that is longer than `reach`, or too long for floating point."""
+        has_total = self.average is not None and not self.average.leak
+        if has_total and not self.is_constant and count > _LONGEST_TOTAL:
+            raise LimitError(
+                f"A tail average under a schedule is limited to {_LONGEST_TOTAL:.0e} steps, but "
+                f"{self.name} was asked for {count:.3g}; ask for fewer, or for t=inf"
+            )
         if count > self.reach:
             cause = "an update that reads k" if self.update.reads_k else "a schedule that jumps"
             raise LimitError(

@@ -10,7 +10,7 @@ import attrs
 import numpy as np
 
 from sgsim import checks
-from sgsim.checks import Array
+from sgsim.checks import Array, LimitError
 from sgsim.rules.named import from_table
 from sgsim.rules.schedule import MOST_SINGLE_STEPS, Factors, Schedule
 
@@ -222,6 +222,11 @@ class Power(Schedule):
         if self.exponent <= 1:
             return np.inf
         decades = math.log10(self.delay) - math.log10(_NEGLIGIBLE) / (self.exponent - 1)
+        if (self.exponent - 1) * (300 - math.log10(self.delay)) < 9:
+            raise LimitError(
+                f"The steps of {self} have a finite sum, but do not reach it within 1e300 steps, "
+                "so the limit at t=inf is out of reach; ask for finite times"
+            )
         return float(math.ceil(10 ** min(decades, 300)))
 
     @property

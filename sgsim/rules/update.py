@@ -4,6 +4,8 @@ One method has many forms: heavy ball may keep a velocity or the previous iterat
 be idle. All forms become one here, so that none is slower or less accurate than another.
 """
 
+from functools import cached_property
+
 import attrs
 import numpy as np
 
@@ -15,6 +17,7 @@ from sgsim.rules.probing import Probe
 _SAMPLE_K = np.array([0.0, 1, 2, 7, 100, 5000])
 _SAMPLE_FRACTIONS = np.array([1.0, 1, 0.7, 0.4, 1, 1])
 _ROUNDING = 16 * np.finfo(float).eps
+_LARGE_STEP = 2.0**100
 # A direction that is this nearly in a subspace is in it.
 _DEPENDENT = 1e-12
 
@@ -45,6 +48,29 @@ class Update:
     def at(self, steps: Array, k: Array) -> Coefficients:
         """Return the coefficients of each step of size `steps`, taken after `k` others."""
         given = self.probe.coefficients(steps, k)
+        ours = self._rewritten(given)
+        if self._line is not None:
+            # A decay such as β(1 - step λ) loses its digits as the step shrinks. Where the change
+            # is linear in the step, a large step gives them back.
+            exact = self._line[0] + steps[:, None, None] * self._line[1]
+            sizes = np.abs(self.into) @ (np.abs(given.change) + np.eye(given.slots))
+            is_linear = np.abs(exact - ours.change) <= 2 * _ROUNDING * sizes @ np.abs(self.back)
+            np.copyto(ours.change, exact, where=is_linear)
+        return ours
+
+    @cached_property
+    def _line(self) -> tuple[Array, Array] | None:
+        """The change at a step of 0, and its slope, if the step makes the estimate decay."""
+        if self.reads_k:
+            return None
+        try:
+            ends = self._rewritten(self.probe.coefficients(np.array([0, _LARGE_STEP]), np.zeros(2)))
+        except ValueError:  # it divides by the step, or overflows
+            return None
+        base, slope = ends.change[0], (ends.change[1] - ends.change[0]) / _LARGE_STEP
+        return (base, slope) if slope[:, 0].any() else None
+
+    def _rewritten(self, given: Coefficients) -> Coefficients:
         ours = given.transformed(self.into, self.back)
         # At rest, rounding in the author's arithmetic would act as a weight decay of 1e-16 a step.
         sizes = (np.abs(given.change) + np.eye(given.slots)) @ np.abs(self.back[:, 0])
@@ -55,6 +81,8 @@ class Update:
     def gain(self, step: float) -> float:
         """Return the estimate's steady movement under a unit gradient, over `step`."""
         one = self.at(np.array([step]), np.zeros(1))
+        if one.slots > 1:  # what a slot holds at rest may depend on the step
+            one = one.transformed(*_at_rest(one))
         change, push = one.change[0], one.push[0]
         try:
             others = np.linalg.solve(-change[1:, 1:], push[1:])

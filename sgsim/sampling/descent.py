@@ -159,5 +159,5 @@ def _stretches(rule: Rule, total: int, length: int) -> "Iterator[Stretch]":
 
     for start in range(0, total, max(length, 1)):
         stop = min(start + length, total)
-        steps = rule.between(start, stop)
+        steps = rule.following(start, stop - start)
         yield Stretch(start, stop, steps.change, steps.push, steps.point, steps.is_plain)
