@@ -112,6 +112,16 @@ def test_damage_anywhere_is_refused_by_name(results, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize("start", range(2560, 5632, 512))
+def test_zeroed_text_in_format_1_is_refused_before_hdf5_hangs_on_it(start, tmp_path, monkeypatch):
+    contents = bytearray(Path(__file__).with_name("format_1.nc").read_bytes())
+    contents[start : start + 512] = bytes(512)
+    (tmp_path / "old.nc").write_bytes(contents)
+    monkeypatch.delattr(xr, "load_dataset")
+    with pytest.raises(ValueError, match=r"old\.nc is damaged"):
+        sgsim.load(tmp_path / "old.nc")
+
+
 def test_a_broken_file_of_format_1_is_refused_by_name(tmp_path):
     whole = Path(__file__).with_name("format_1.nc").read_bytes()
     (tmp_path / "r.nc").write_bytes(whole[:100] + bytes(512) + whole[612:])

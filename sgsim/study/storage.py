@@ -7,7 +7,10 @@ seal, as it would not drop an attribute, so a user's changes do not pass for dam
 
 import hashlib
 import io
+import mmap
 import os
+import re
+import struct
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,6 +30,8 @@ _SEAL_SIZE = len(_MARK) + 64
 # By the version in byte 8 of an HDF5 file, where its header states the size of the data.
 _SIZE_OFFSETS = {b"\0": 40, b"\2": 28, b"\3": 28}
 _BLOCK_SIZE = 1 << 20
+# HDF5 keeps text in heaps. A heap and each item in it start with 16 bytes that end in its size.
+_HEAP, _HEAP_HEADER = re.compile(b"GCOL\x01\0\0\0"), struct.Struct("<H6xQ")
 
 
 @contextmanager
@@ -85,6 +90,8 @@ def load(path: str | os.PathLike[str]) -> "xr.Dataset":
         raise FileNotFoundError(f"There is no results file at {path}")
     if _has_broken_seal(source):
         raise ValueError(f"{path} is damaged: its contents no longer match their checksum")
+    if _has_broken_heap(source):
+        raise ValueError(f"{path} is damaged: some of its text has been overwritten")
     try:
         results = encoding.decode(xr.load_dataset(source, engine="h5netcdf").drop_encoding())
     except MemoryError:
@@ -119,3 +126,24 @@ def _has_broken_seal(path: Path) -> bool:
         for start in range(0, size, _BLOCK_SIZE):
             checksum.update(file.read(min(_BLOCK_SIZE, size - start)))
     return seal != _MARK + checksum.hexdigest().encode()
+
+
+def _has_broken_heap(path: Path) -> bool:
+    """Return whether zeros lie in place of an item of text, over which HDF5 would loop for ever.
+
+    This is all that guards a file without a seal, such as one of format 1.
+    """
+    if not path.stat().st_size:
+        return False
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        last = len(data) - _HEAP_HEADER.size
+        for start in [heap.start() for heap in _HEAP.finditer(data) if heap.start() <= last]:
+            end = min(start + _HEAP_HEADER.unpack_from(data, start)[1], len(data))
+            at = start + _HEAP_HEADER.size
+            while at + _HEAP_HEADER.size <= end:
+                number, size = _HEAP_HEADER.unpack_from(data, at)
+                if not number and not size:
+                    return True
+                # Item 0 is the free space, whose size includes its header. Others are padded to 8.
+                at += _HEAP_HEADER.size + -(-size // 8) * 8 if number else size
+    return False
