@@ -19,7 +19,9 @@ _DEFINITIONS = (types.FunctionType, type, types.ModuleType)
 # These reach names that the code does not spell out.
 _DYNAMIC = ("eval", "exec", "globals", "__import__", "import_module")
 # These read files, whose contents are no part of the hash.
-_READERS = re.compile(r"read|readlines?|read_\w+|load|loadtxt|genfromtxt|fromfile|memmap")
+_READERS = re.compile(
+    r"read|readlines?|(read|load|open)_\w+|load|loadtxt|loadmat|genfromtxt|fromfile|memmap"
+)
 # attrs writes a string's hash, which differs between processes, into each `__hash__`.
 _BOOKKEEPING = ("__hash__", "_abc_impl")
 
@@ -154,7 +156,8 @@ class Survey:
         parts += [vars(function), inspection.captured(function)]
         if not is_own:
             return parts
-        if any(map(_READERS.fullmatch, inspection.names(function))):
+        has_reader = any(map(_READERS.fullmatch, inspection.names(function)))
+        if has_reader or inspection.opens_to_read(function):
             self.is_complete = False
         imports = [self._import(name) for name in inspection.imports(function)]
         read = [

@@ -83,6 +83,14 @@ def names(function: FunctionType) -> set[str]:
     return {one.argval for one in _instructions(function.__code__) if one.opcode in dis.hasname}
 
 
+def opens_to_read(function: FunctionType) -> bool:
+    """Return whether `function` calls `open` more often than it names a mode that only writes."""
+    steps = list(_instructions(function.__code__))
+    opened = sum(one.opcode in dis.hasname and one.argval == "open" for one in steps)
+    texts = [one.argval for one in steps if one.opname == "LOAD_CONST" and type(one.argval) is str]
+    return opened > sum(text.rstrip("bt") in ("w", "a", "x") for text in texts)
+
+
 def imports(function: FunctionType) -> list[str]:
     """Return the modules that statements inside `function` import, and their members' names."""
     instructions, found = list(_instructions(function.__code__)), []

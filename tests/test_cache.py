@@ -138,7 +138,10 @@ def test_a_value_set_at_run_time_is_seen(run, monkeypatch, parts):
         assert run(helpers(1), **parts) == (gain, how)
 
 
-@pytest.mark.parametrize("gain", ["np.loadtxt('gain.py')", "float(open('gain.py').read())"])
+@pytest.mark.parametrize(
+    "gain",
+    ["np.loadtxt('gain.py')", "float(open('gain.py').read())", "float(next(open('gain.py')))"],
+)
 def test_a_cell_that_reads_a_file_is_always_computed(run, gain):
     assert run({"gain": "2"}, gain=gain) == (2, "computed")
     assert run({"gain": "3"}, gain=gain) == (3, "computed")
