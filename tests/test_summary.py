@@ -43,6 +43,14 @@ def test_ridges_best_is_the_bayes_risk_wherever_that_lies(strength):
     assert not best.at_grid_end[0]
 
 
+@pytest.mark.parametrize("beta", [Prior(1, [9, 1, 1, 1, 0.1]), np.arange(5) / 5])
+def test_ridges_best_is_found_where_it_is_not_the_posterior_mean(beta):
+    design = Design.synthetic(30, 5, decay=2, beta=beta)
+    best = analysis.summary(Study(design, ["ridge"], metrics="estimation").run())
+    dense = sgsim.get_estimator("ridge")().on(design).risk(np.geomspace(0.1, 1e4, 100_000))
+    assert best.best_risk.item() == pytest.approx(dense.min(), rel=1e-7)
+
+
 def test_a_best_at_zero_penalty_is_least_squares_and_ties_with_gradient_flow():
     fit = np.linalg.lstsq(X[:18], (LINE + NOISE)[:18], rcond=None)[0]
     design = Design(X[:18], y=(LINE + NOISE)[:18], X_test=X[18:], y_test=X[18:] @ (2 * fit))

@@ -10,6 +10,8 @@ import numpy as np
 from sgsim.checks import Array
 from sgsim.families.base import Estimator
 
+_FORMS = [name for name in dir(Estimator) if name.startswith("exact_")]
+
 
 @attrs.frozen(kw_only=True)
 class SpectralEstimator(Estimator):
@@ -39,6 +41,11 @@ class SpectralEstimator(Estimator):
             return super().trajectories(times, responses, rngs)
         # Copying a wide path into a stack would cost half as much as computing it.
         return np.asarray(self.trajectory(times, responses[0].copy(), rngs[0]))[None]
+
+    def simulates(self, quantity: str, times: Array, metric: str = "estimation") -> bool:
+        # Finding out would cost as much as the value, and only a subclass's own forms can decline.
+        has_own = any(getattr(type(self), name) is not getattr(Estimator, name) for name in _FORMS)
+        return (self.stochastic or has_own) and super().simulates(quantity, times, metric)
 
     def sampling_steps(self, times: Array) -> Array:
         return np.zeros_like(times)
