@@ -14,6 +14,7 @@ from sgsim.families.divergence import diverges
 
 DECAYING = sgsim.Design.synthetic(100, 20, decay=2)
 ONE_FEATURE = sgsim.Design.synthetic(50, 1)
+QUIET = sgsim.Design.synthetic(100, 20, decay=2, noise_variance=1e-4)
 
 
 @attrs.frozen(kw_only=True)
@@ -31,12 +32,14 @@ class SimulatedSGD(sgsim.Estimator):
         return sgd.trajectories(times, responses, rngs)
 
 
-def trials(design, fraction, steps, count):
+def trials(design, fraction, steps, count, runs=200):
     """Return whether each trial's interval for the risk is finite, and whether it misses."""
     step = fraction * SGD(batch_size=1).on(design).max_step_size
     t = step * np.array(steps)
     exact = SGD(step_size=step, batch_size=1).on(design).risk(t, "in_sample")
-    copies = [SimulatedSGD(step_size=step, seed=seed).on(design) for seed in range(count)]
+    copies = [
+        SimulatedSGD(step_size=step, seed=seed, runs=runs).on(design) for seed in range(count)
+    ]
     errors = np.array([copy.risk_stderr(t, "in_sample") for copy in copies])
     gaps = np.array([copy.risk(t, "in_sample") - exact for copy in copies])
     return np.isfinite(errors), np.abs(gaps) > 1.96 * errors
@@ -54,11 +57,40 @@ def test_a_tail_is_seen_after_most_runs_have_converged():
     assert trials(wide, 0.3, [512, 4096], 4)[0].all()
 
 
-@pytest.mark.parametrize("design", [DECAYING, ONE_FEATURE])
+@pytest.mark.parametrize("design", [DECAYING, ONE_FEATURE, QUIET])
 def test_intervals_are_finite_at_moderate_steps(design):
-    finite, missed = trials(design, 0.3, [0, 10, 200], 15)
+    finite, missed = trials(design, 0.3, [0, 1, 10, 200], 15)
     assert finite.mean(axis=0).min() >= 0.85
     assert missed.mean() <= 0.15
+
+
+@pytest.mark.parametrize("fraction", [0.8, 0.99])
+@pytest.mark.parametrize("design", [ONE_FEATURE, QUIET])
+def test_finite_intervals_of_few_runs_seldom_miss(design, fraction):
+    _, missed = trials(design, fraction, [30, 300], 50, runs=20)
+    assert missed.mean(axis=0).max() <= 0.15
+
+
+def test_one_long_row_that_sets_the_limit_takes_the_intervals_away():
+    design = sgsim.Design.synthetic(80, 10, distribution="student_t", seed=5)
+    assert trials(design, 0.99, [300], 15)[1].mean() <= 0.15
+
+
+def test_few_runs_at_a_small_step_keep_their_intervals():
+    finite, missed = trials(DECAYING, 0.05, [1, 30, 300], 50, runs=10)
+    assert finite.mean(axis=0).min() >= 0.8
+    assert missed.mean() <= 0.1
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1e3])
+def test_error_bars_do_not_depend_on_the_units_of_the_features(scale):
+    def bars(scale):
+        design = sgsim.Design(scale * DECAYING.X, beta=sgsim.Prior(scale**-2))
+        copy = SimulatedSGD(step_size=0.5 * SGD(batch_size=1).on(design).max_step_size, runs=50)
+        return copy.on(design).risk_stderr(copy.step_size * np.array([3, 30, 300]), "in_sample")
+
+    assert np.isfinite(bars(1)).any()
+    np.testing.assert_allclose(bars(scale), bars(1), rtol=1e-6)
 
 
 def test_train_error_has_no_error_bar_near_the_limit_either():

@@ -31,8 +31,9 @@ class Evaluation:
         return exact
 
     def stderr(self, quantity: str, metric: str) -> Array:
-        if simulated := self.simulated(quantity, metric):
-            return self._tally(quantity, metric).error_bar(simulated)
+        exact, simulated = self._parts(quantity, self._weight(quantity, metric))
+        if simulated:
+            return self._tally(quantity, metric).error_bar(simulated, exact)
         return np.zeros_like(self.times)
 
     def simulated(self, quantity: str, metric: str) -> list[str]:

@@ -9,7 +9,8 @@ import numpy as np
 from sgsim import progress
 from sgsim.checks import Array
 from sgsim.families.divergence import risk_scale
-from sgsim.families.tails import Tail
+from sgsim.families.feedback import Feedback
+from sgsim.families.tails import Tails
 from sgsim.problem import Design
 
 #: Fits one response for each generator, and returns shape (runs, times, p).
@@ -18,13 +19,16 @@ Fit: TypeAlias = Callable[[Array, Sequence[np.random.Generator]], Array]
 Streams: TypeAlias = Callable[[str, range], list[np.random.Generator]]
 
 _MOST_RUNS_AT_ONCE, _MOST_NUMBERS_AT_ONCE = 32, 1 << 21
+_NEGLIGIBLE = 1e-9
 
 
 class Tally:
     """The mean and covariance of a few quantities at each time, gathered block by block."""
 
-    def __init__(self, tails: Sequence[Tail] = ()) -> None:
-        self._tails = tails
+    def __init__(self, tails: Tails | None = None) -> None:
+        self.tails = tails
+        #: Tallies of the same runs, as in other metrics. A tail may show in only one of them.
+        self.witnesses = [self]
         self._names: list[str] = []
         self._count = 0
         self._mean = self._scatter = np.zeros(())
@@ -49,11 +53,17 @@ class Tally:
         scatter = np.maximum(self._scatter[:, at][:, :, at].sum(axis=(1, 2)), 0)
         return _overflowed(np.sqrt(scatter / max(self._count * (self._count - 1), 1)))
 
-    def error_bar(self, names: Sequence[str]) -> Array:
-        """Return `stderr`, but inf at the times at which the runs cannot support one."""
+    def error_bar(self, names: Sequence[str], exact: Array) -> Array:
+        """Return `stderr`, widened for skew, or inf where the runs cannot support one.
+
+        `exact` is the rest of the quantity, beside which the runs' part may not matter.
+        """
         stderr = self.stderr(names)
-        spoilt = np.any([tail.spoils(stderr) for tail in self._tails], axis=0)
-        return np.where(spoilt, np.inf, stderr)
+        if self.tails is None:
+            return stderr
+        verdicts = [one.tails.spoil(one.stderr(names)) for one in self.witnesses if one.tails]
+        spoilt = np.any(verdicts, axis=0) & (stderr > _NEGLIGIBLE * exact)
+        return np.where(spoilt, np.inf, self.tails.widen(stderr))
 
 
 def _overflowed(values: Array) -> Array:
@@ -80,11 +90,12 @@ class Simulation:
         sample mean would not be.
         """
         metrics = {name: self.design.metric(name) for name in self.design.metrics}
-        tails = {name: self._tail() for name in metrics}
-        gaps = {name: self._tail(of_gaps=True) for name in metrics if self.stochastic}
+        feedback = Feedback(self.design, self.times)
+        tails = {name: Tails(self.runs, self.times, feedback) for name in metrics}
         scales = {name: risk_scale(self.design, metric) or 1 for name, metric in metrics.items()}
-        # The metrics share one tail, which may show in only one of them.
-        tallies = {name: Tally([*tails.values(), *gaps.values()]) for name in metrics}
+        tallies = {name: Tally(tails[name]) for name in metrics}
+        for tally in tallies.values():
+            tally.witnesses = list(tallies.values())
         fits = [("first fit", 0)]
         if self.stochastic:
             fits.append(("refit", 0))
@@ -102,6 +113,7 @@ class Simulation:
             if self.stochastic:
                 gap = first - paths[1]
                 pairs["algorithmic_variance"] = 0.5, gap, gap
+                feedback.add(first, gap, responses[:, 0])
             if second_response:
                 gap = first - paths[-1]
                 pairs["variance"] = 0.5, gap, gap
@@ -110,16 +122,17 @@ class Simulation:
                 samples = {key: share * metric.inner(a, b) for key, (share, a, b) in pairs.items()}
                 tallies[name].add(samples)
                 sizes = scales[name] + metric.inner(signals, signals)[:, None]
-                tails[name].add(np.add(*(metric.inner(error, error) for error in errors)), sizes)
-                if self.stochastic:
-                    gaps[name].add(samples["algorithmic_variance"], sizes)
+                squares = np.add(*(metric.inner(error, error) for error in errors))
+                gaps = samples.get("algorithmic_variance", np.zeros_like(squares))
+                tails[name].add(squares, gaps, sizes)
         return tallies
 
     def errors(self, mean: Array | None) -> Tally:
         """Return a tally of train and test error on `design.y`, less those of a known `mean`."""
         design, in_sample = self.design, self.design.metric("in_sample")
-        tail, gaps = self._tail(), self._tail(of_gaps=True)
-        tally = Tally([tail, gaps] if self.stochastic else [])
+        feedback = Feedback(self.design, self.times)
+        tails = Tails(self.runs, self.times, feedback)
+        tally = Tally(tails if self.stochastic else None)
         least_squares = design.start + design.from_basis(design.least_squares)
         metrics = {"train_error": in_sample}
         if design.y_test is not None:
@@ -135,13 +148,10 @@ class Simulation:
                 tally.add({name: metric.inner(gap, gap) for name, metric in metrics.items()})
             # Train error less its floor, which no run changes and which would hide the tail.
             excess = paths - least_squares
-            tail.add(in_sample.inner(excess, excess))
             gap = paths - np.roll(paths, 1, axis=0)
-            gaps.add(in_sample.inner(gap, gap) / 2)
+            tails.add(in_sample.inner(excess, excess), in_sample.inner(gap, gap) / 2)
+            feedback.add(paths, gap, responses)
         return tally
-
-    def _tail(self, *, of_gaps: bool = False) -> Tail:
-        return Tail(self.runs, self.times, self.design.rank, of_gaps=of_gaps)
 
     def _blocks(self, runs: int) -> Iterator[range]:
         fitting = _MOST_NUMBERS_AT_ONCE // (self.times * self.design.p + len(self.design.response))
