@@ -114,11 +114,12 @@ def nonnegative(name: str, value: Any) -> float:
     return checked
 
 
-def fraction(name: str, value: Any, *, excluding: float) -> float:
-    """Return a number from 0 to 1, other than the end `excluding`."""
+def fraction(name: str, value: Any, *, excluding: float | None = None) -> float:
+    """Return a number from 0 to 1, other than the end `excluding`, if that is given."""
     if not 0 <= (checked := number(name, value)) <= 1 or checked == excluding:
-        wanted = "at least 0 and below 1" if excluding else "above 0 and at most 1"
-        raise ValueError(f"{name} must be {wanted}, not {value}")
+        low = "above 0" if excluding == 0 else "at least 0"
+        high = "below 1" if excluding == 1 else "at most 1"
+        raise ValueError(f"{name} must be {low} and {high}, not {value}")
     return checked
 
 

@@ -16,10 +16,10 @@ signal = X @ rng.standard_normal(P) / 2
 y = signal[:N] + rng.standard_normal(N)
 design = sgsim.Design(X[:N], y=y, X_test=X[N:], y_test=signal[N:])
 
-# Momentum lengthens a step by 1/(1 - γ). With that taken out, equal times are equal epochs.
+# Momentum lengthens a step by 1/(1 - γ). With that taken out, all four keep one pace.
 variants = [cls(step_size=STEP, batch_size=BATCH) for cls in (SGD, ShuffledSGD, AveragedSGD)]
 variants += [MomentumSGD(step_size=(1 - MOMENTUM) * STEP, batch_size=BATCH, momentum=MOMENTUM)]
-results = sgsim.Study(design, variants, times=EPOCHS * N / BATCH * STEP).run()
+results = sgsim.Study(design, variants, epochs=EPOCHS, metrics=["in_sample"]).run()
 curves = {}
 for name in results["estimator"].values:
     one = results.sel(estimator=name)

@@ -94,10 +94,8 @@ FAULTS = {
     "uphill": (altered(lambda g, step, k: -step * g), "Check the signs"),
     "ignores step": (altered(lambda g, step, k: 0.01 * g), "ignores its argument `step`"),
     "no gradient": (method(lambda self, state, *_: state), "never calls `gradient`"),
-    "too few slots": (
-        method(ball(lambda k: 0.9).update),
-        r"not enough values.*test_conformance_updates.py, line \d+.*`slots`",
-    ),
+    "too few slots": (method(ball(lambda k: 0.9).update), "set the class's `slots`"),
+    "raises": (altered(lambda g, step, k: g.nothing), r"test_conformance_updates.py, line \d+"),
     "annotated batched": (
         method(plain, batched=False, __annotations__={"batched": bool}),
         "`batched = False`, with no annotation",

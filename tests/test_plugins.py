@@ -15,8 +15,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from matplotlib import pyplot
-from scipy.sparse.linalg import cg
 from sklearn.linear_model import Lasso
 
 import sgsim
@@ -154,7 +152,7 @@ def test_the_example_installs_and_works_by_name(tmp_path):
     there("-m", "pip", "install", "--ignore-installed", *offline, source)
     shutil.rmtree(source)
 
-    assert "passes" in there(*COMMAND, "check", "decaying_sgd")
+    assert "passes" in there(*COMMAND, "check", "clipped_sgd")
     (tmp_path / "study.toml").write_text(
         "times = [0.5, 2]\n[design]\nn = 9\np = 4\n[estimators.iterated_ridge]\norder = 1\n"
     )
@@ -180,14 +178,20 @@ def refitted_residual(design, order, t):
     return residual
 
 
-def test_the_examples_clock_is_the_sum_of_its_steps():
-    cls = runpy.run_path(str(EXAMPLE / "sgsim_example.py"))["DecayingSGD"]
-    steps = 0.002 / np.sqrt(1 + np.arange(900) / 50)
-    # With one row there is no noise, and each step multiplies the error by 1 - step.
-    sgd = cls(step_size=0.002, delay=50).on(sgsim.Design([[1.0]], y=[1.0]))
-    count = int(sgd.steps(steps[:800].sum()))
-    assert abs(count - 800) <= 2
-    assert sgd.path(steps[:800].sum()) == pytest.approx([1 - np.prod(1 - steps[:count])])
+def test_the_examples_loop_clips():
+    cls = runpy.run_path(str(EXAMPLE / "sgsim_example.py"))["ClippedSGD"]
+    # With one row there is no noise: it moves by step × clip until the error is down to clip.
+    sgd = cls(step_size=0.25, clip=2).on(sgsim.Design([[1.0]], y=[5.0]))
+    assert sgd.path(steps=[1, 6, 8]).ravel() == pytest.approx([0.5, 3, 5 - 2 * 0.75**2])
+
+
+@pytest.mark.parametrize(("mix", "momentum"), [(0, 0), (1, 0.9)])
+def test_the_examples_update_lies_between_sgd_and_heavy_ball(mix, momentum):
+    cls = runpy.run_path(str(EXAMPLE / "sgsim_example.py"))["QuasiHyperbolic"]
+    design, times = sgsim.Design.synthetic(9, 4), [0.1, 1, 100]
+    ball = sgsim.estimators.MomentumSGD(step_size=0.05 * (1 - momentum), momentum=momentum)
+    risk = cls(step_size=0.05, mix=mix).on(design).risk(times)
+    np.testing.assert_allclose(risk, ball.on(design).risk(times), rtol=1e-6)
 
 
 @pytest.mark.parametrize("file", ["sgsim_example.py", "pyproject.toml"])
@@ -244,20 +248,3 @@ def test_the_built_ins_use_only_public_documented_names():
         assert name in importlib.import_module(module).__all__
     tables = "\n".join(line for line in TUTORIAL.splitlines() if line.startswith("|"))
     assert not {name for _, name in used if not re.search(rf"[`.]{name}[`(]", tables)}
-
-
-def test_the_study_of_equal_epochs_shows_what_the_tutorial_says(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = runpy.run_path(str(ROOT / "studies" / "equal_epochs.py"))
-    pyplot.close("all")
-    assert (tmp_path / "equal_epochs.png").exists()
-    np.testing.assert_array_equal(names["results"]["epochs"], [names["EPOCHS"]] * 4)
-    errors = {name: error for name, (error, _) in names["curves"].items()}
-    assert {min(errors, key=lambda name: errors[name][at]) for at in range(4)} == {"shuffled_sgd"}
-    assert min(errors, key=lambda name: errors[name].min()) == "averaged_sgd"
-
-    design = names["design"]
-    for at, count in enumerate(names["EPOCHS"][:5]):
-        fit, _ = cg(design.X.T @ design.X, design.X.T @ design.y, maxiter=count, rtol=0)
-        error = np.mean((design.y_test - design.X_test @ fit) ** 2)
-        assert errors["conjugate_gradient"][at] == pytest.approx(error, rel=1e-4)

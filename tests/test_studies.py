@@ -1,4 +1,4 @@
-"""The paper's studies run, bar the slow grid, and the runner reports failures."""
+"""The studies run, bar the slow grid, and show what the docs say. The runner reports failures."""
 
 import runpy
 import shutil
@@ -7,8 +7,10 @@ import sys
 from pathlib import Path
 
 import matplotlib
+import numpy as np
 import pytest
 from matplotlib import pyplot
+from scipy.sparse.linalg import cg
 
 STUDIES = Path(__file__).parents[1] / "studies"
 
@@ -39,6 +41,47 @@ def test_stopped_sgf_is_within_a_percent_of_ridge_under_both_rules(study, capsys
     assert [len(row) for row in rows] == [10, 10, 10]
     assert all(1 < ratio < 1.01 for row in rows for ratio in row)
     assert "rule balance, metric estimation: it stops in 0 draws" in lines
+
+
+def test_averaging_ends_best_and_then_a_decay_to_zero(study):
+    names = study("best_schedule")
+    risks = {recipe: names["final_risks"](recipe, [300])[:, 0] for recipe in names["RECIPES"]}
+    assert all(0 < risk.argmin() < len(risk) - 1 for risk in risks.values())
+    ranking = sorted(risks, key=lambda recipe: risks[recipe].min())
+    assert ranking == list(reversed(names["RECIPES"]))
+    least = [risks[recipe].min() for recipe in ranking]
+    np.testing.assert_allclose(least, documented("300")[::-1], atol=0.005)
+
+
+def test_momentum_helps_only_with_large_batches(study):
+    steps = study("momentum_batch")["fewest_steps"]
+    plain, heavy = ({size: steps(size, momentum) for size in (4, 64)} for momentum in (0, 0.9))
+    assert 1 < plain[4] / heavy[4] < 1.25
+    assert plain[64] / heavy[64] > 2
+    for size in (4, 64):
+        assert documented(str(size))[::2] == [plain[size], heavy[size]]
+
+
+def documented(first_cell):
+    """Return the numbers in a row of the manual's tables."""
+    page = (STUDIES.parent / "docs" / "comparisons.md").read_text(encoding="utf-8")
+    (row,) = [line for line in page.splitlines() if line.startswith(f"| {first_cell} |")]
+    return [float(cell.replace(",", "")) for cell in row.split("|")[2:-1]]
+
+
+def test_after_equal_epochs_shuffling_leads_and_averaging_ends_best(study):
+    names = study("equal_epochs")
+    assert Path("equal_epochs.png").exists()
+    np.testing.assert_array_equal(names["results"]["steps"], [64 * names["EPOCHS"]] * 4)
+    errors = {name: error for name, (error, _) in names["curves"].items()}
+    assert {min(errors, key=lambda name: errors[name][at]) for at in range(4)} == {"shuffled_sgd"}
+    assert min(errors, key=lambda name: errors[name].min()) == "averaged_sgd"
+
+    design = names["design"]
+    for at, count in enumerate(names["EPOCHS"][:5]):
+        fit, _ = cg(design.X.T @ design.X, design.X.T @ design.y, maxiter=count, rtol=0)
+        error = np.mean((design.y_test - design.X_test @ fit) ** 2)
+        assert errors["conjugate_gradient"][at] == pytest.approx(error, rel=1e-4)
 
 
 def test_the_runner_runs_every_script_and_fails_if_one_does(tmp_path):

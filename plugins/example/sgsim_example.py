@@ -1,10 +1,26 @@
-"""Two estimators for sgsim: one from a filter, and one from a loop."""
+"""Three estimators for sgsim: from an update, from a filter, and from a loop."""
 
 import attrs
 import numpy as np
 
 import sgsim
-from sgsim import Array, checks
+from sgsim import Array, Gradient, State, checks
+
+
+@attrs.frozen(kw_only=True)
+class QuasiHyperbolic(sgsim.IterativeEstimator):
+    """SGD that moves by a mix of the gradient and its running mean."""
+
+    name = "quasi_hyperbolic"
+    slots = 2
+    momentum: float = checks.field(0.9, checks.momentum)
+    mix: float = checks.field(0.7, checks.fraction)
+
+    def update(self, state: State, gradient: Gradient, step: Array, k: Array) -> State:
+        beta, mean = state
+        slope = gradient(beta)
+        mean = self.momentum * mean + (1 - self.momentum) * slope
+        return beta - step * (self.mix * mean + (1 - self.mix) * slope), mean
 
 
 @attrs.frozen(kw_only=True)
@@ -19,22 +35,20 @@ class IteratedRidge(sgsim.SpectralEstimator):
 
 
 @attrs.frozen(kw_only=True)
-class DecayingSGD(sgsim.Estimator):
-    """SGD whose step after k steps is step_size/√(1 + k/delay). Time is the sum of its steps."""
+class ClippedSGD(sgsim.Estimator):
+    """SGD whose batch gradient is shortened to the length `clip`, if it is longer."""
 
-    name = "decaying_sgd"
+    name = "clipped_sgd"
     step_size: float | None = checks.field(None, checks.positive)
     batch_size: int = checks.field(32, checks.integer)
-    delay: float = checks.field(100.0, checks.positive)
+    clip: float = checks.field(1.0, checks.positive)
 
     @property
     def step(self) -> float:
         return self.step_size or self.design.safe_step
 
     def steps(self, times: Array) -> Array:
-        # Taken as an integral, the sum of k steps is 2 ε delay (√(1 + k/delay) - 1).
-        undecayed = times / self.step
-        return np.rint(undecayed + undecayed**2 / (4 * self.delay))
+        return np.rint(times / self.step)
 
     def epochs(self, times: Array) -> Array:
         return self.steps(times) * self.batch_size / self.design.n
@@ -43,10 +57,11 @@ class DecayingSGD(sgsim.Estimator):
         X, beta = self.design.X, np.zeros(self.design.p)
         path, done = [], 0
         for stop in self.steps(times).astype(int):
-            for k in range(done, stop):
+            for _ in range(done, stop):
                 rows = rng.integers(len(X), size=self.batch_size)
                 gradient = (X[rows] @ beta - y[rows]) @ X[rows] / self.batch_size
-                beta = beta - self.step / np.sqrt(1 + k / self.delay) * gradient
+                excess = max(float(np.linalg.norm(gradient)) / self.clip, 1)
+                beta = beta - self.step * gradient / excess
             path.append(beta)
             done = stop
         return np.array(path)
@@ -54,4 +69,4 @@ class DecayingSGD(sgsim.Estimator):
 
 @sgsim.hookimpl
 def sgsim_estimators() -> list[type[sgsim.Estimator]]:
-    return [IteratedRidge, DecayingSGD]
+    return [QuasiHyperbolic, IteratedRidge, ClippedSGD]

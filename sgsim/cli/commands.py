@@ -165,17 +165,26 @@ def tune(
 def list_estimators() -> None:
     """List the registered estimators, and any plugin that failed to load."""
     found = registry()
+    shared = ("weight_decay", "schedule", "average", "probabilities", "shuffle")
     rows = []
     for name, claims in found.estimators.items():
         for plugin, cls in claims:
             own = [f for f in attrs.fields(cls) if f.init and f.alias not in ("seed", "runs")]
+            is_linear = issubclass(cls, sgsim.IterativeEstimator)
+            if is_linear:
+                own = [f for f in own if f.alias not in shared or not f.inherited]
             defaults = [
                 f.alias if f.default is attrs.NOTHING else f"{f.alias}={f.default!r}" for f in own
             ]
             about = inspect.cleandoc(cls.__doc__ or "").partition("\n")[0]
             clash = f"name clash: {plugin}" if len(claims) > 1 else ""
-            rows.append([name, "\n".join(filter(None, [about, ", ".join(defaults), clash]))])
+            label = f"{name} *" if is_linear else name
+            rows.append([label, "\n".join(filter(None, [about, ", ".join(defaults), clash]))])
     show_table("Estimators; each also takes seed and runs", ["name", "about"], rows, left=2)
+    say(
+        "\n* A linear method. It also takes weight_decay, schedule and average, and\n"
+        "  if it has a batch_size, probabilities and shuffle."
+    )
     for plugin, error in found.broken.items():
         say(f"\nThe plugin {plugin} failed to load: {error}")
 
