@@ -57,6 +57,7 @@ _SUBMODULES = (
     "averaging",
     "sampling",
     "schedules",
+    "sklearn",
     "bounds",
     "estimators",
     "plot",

@@ -29,12 +29,12 @@ def test_run_does_the_papers_comparison(command, tmp_path):
     assert len(list(tmp_path.glob("o/*.png"))) == 10
 
 
-def test_compare_holds_out_a_fifth_and_shows_names_as_written(command, tmp_path):
+def test_compare_holds_out_rows_if_told_and_shows_names_as_written(command, tmp_path):
     rows = np.random.default_rng(0).standard_normal((40, 3)) @ np.triu(np.ones((3, 3)))
     np.savetxt("d.csv", rows, delimiter=";", header="a;b;[bold]$y$", comments="")
     with open("d.csv", "a") as file:
         file.write("1;;2\n")
-    done = command("compare", "d.csv", "--target", "[bold]$y$")
+    done = command("compare", "d.csv", "--target", "[bold]$y$", "--test-fraction", "0.2")
     assert done.exit_code == 0
     assert "target [bold]$y$" in done.stdout
     assert "n=32, p=2, rank 2, 8 test rows" in done.stdout

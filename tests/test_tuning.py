@@ -263,6 +263,7 @@ def test_the_command_prints_what_it_read_and_found(tmp_path):
         with warnings.catch_warnings():
             warnings.simplefilter("always")
             arguments = ["tune", data, "--target", " Y", "--batch-size", 8, "--out", out, *options]
+            arguments += ["--test-fraction", 0.2]
             return CliRunner().invoke(app, list(map(str, arguments)))
 
     result = command()

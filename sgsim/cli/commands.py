@@ -10,7 +10,7 @@ import typer
 import sgsim
 from sgsim.cli.check import check
 from sgsim.cli.terminal import reporting_mistakes, say, show_table
-from sgsim.estimators import SGD, SGF, ConstantCovarianceSGF, GradientDescent, GradientFlow, Ridge
+from sgsim.estimators import SGD
 from sgsim.registry import registry
 
 app = typer.Typer(
@@ -48,7 +48,21 @@ Missing = Annotated[
     typer.Option(metavar="[COLUMN=]MARK", help="A mark or code for 'missing'; repeatable."),
 ]
 TestFraction = Annotated[float, typer.Option(help="The share of rows to hold out.")]
-Seed = Annotated[int, typer.Option(help="Chooses the held-out rows.")]
+Folds = Annotated[
+    int | None,
+    typer.Option(
+        metavar="K",
+        help="Folds of cross-validation; 0 for none. [default: 10, or none with held-out rows]",
+    ),
+]
+Seed = Annotated[int, typer.Option(help="Chooses the folds, and any held-out rows.")]
+_FOLDS = 10
+
+
+def _folds(given: int | None, design: sgsim.Design) -> int | None:
+    if given is not None:
+        return given or None
+    return min(_FOLDS, design.n) if design.y_test is None and design.n > 2 else None
 
 
 def _default_folder(file: Path) -> Path:
@@ -82,7 +96,8 @@ def compare(
     drop: Drop = None,
     categorical: Categorical = None,
     missing: Missing = None,
-    test_fraction: TestFraction = 0.2,
+    test_fraction: TestFraction = 0.0,
+    folds: Folds = None,
     seed: Seed = 0,
     step_size: Annotated[
         float | None, typer.Option(help="By default, one that is stable at any batch size.")
@@ -94,16 +109,10 @@ def compare(
     scheduler: Scheduler = None,
 ) -> None:
     """Compare ridge, gradient descent, SGD and the flows on your own table."""
-    from sgsim.cli.study import carry_out
+    from sgsim.cli.compare import carry_out, estimators_for
 
     with reporting_mistakes():
-        estimators = [
-            Ridge(),
-            GradientFlow(),
-            GradientDescent(step_size=step_size),
-            SGD(step_size=step_size, batch_size=batch_size),
-            SGF(step_size=step_size, batch_size=batch_size),
-        ]
+        SGD(step_size=step_size, batch_size=batch_size)  # refuses these before the table is read
         design = sgsim.Design.from_csv(
             data,
             target,
@@ -113,15 +122,10 @@ def compare(
             test_fraction=test_fraction,
             seed=seed,
         )
-        # The fitted noise has the target's units. Its last digits depend on the machine.
-        noise = float(f"{design.noise_variance:.6g}")
-        constant = ConstantCovarianceSGF(
-            step_size=step_size, batch_size=batch_size, residual_variance=noise
-        )
-        study = sgsim.Study(design, [*estimators, constant])
+        estimators = estimators_for(design, step_size, batch_size)
         step = f"Step size {step_size or design.safe_step:.6g}, batch size {batch_size}."
-        folder = out or _default_folder(data)
-        carry_out(study, folder, overwrite, workers, scheduler, step)
+        folder, folds = out or _default_folder(data), _folds(folds, design)
+        carry_out(design, estimators, folds, folder, overwrite, workers, scheduler, step)
 
 
 @app.command()
@@ -131,7 +135,8 @@ def tune(
     drop: Drop = None,
     categorical: Categorical = None,
     missing: Missing = None,
-    test_fraction: TestFraction = 0.2,
+    test_fraction: TestFraction = 0.0,
+    folds: Folds = None,
     seed: Seed = 0,
     batch_size: Annotated[
         list[int] | None,
@@ -140,6 +145,14 @@ def tune(
     tolerance: Annotated[
         float | None,
         typer.Option(help="How far above ridge's least error to stop, as a share. [default: 0.01]"),
+    ] = None,
+    metric: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="The error to tune: in_sample, or with held-out rows also test or prediction. "
+            "[default: in_sample, or test with held-out rows]",
+        ),
     ] = None,
     out: Out = None,
     overwrite: Overwrite = False,
@@ -158,7 +171,10 @@ def tune(
             seed=seed,
         )
         folder = out or _default_folder(data)
-        carry_out(design, folder, overwrite, batch_sizes=batch_size or None, tolerance=tolerance)
+        if metric in ("test", "prediction") and design.y_test is None:
+            raise ValueError(f"--metric {metric} needs held-out rows; add --test-fraction 0.2")
+        options = {"batch_sizes": batch_size or None, "tolerance": tolerance, "metric": metric}
+        carry_out(design, folder, overwrite, folds=_folds(folds, design), **options)
 
 
 @app.command("list")

@@ -9,13 +9,14 @@ from matplotlib.figure import Figure
 
 from sgsim import plot
 from sgsim.analysis.reading import along, find_label, has_rows
+from sgsim.cli import coefficients
 from sgsim.cli.terminal import say
 from sgsim.plot.series import MOST_CURVES, describe, further_dimensions, settings
 from sgsim.plot.sweep import swept_estimators
 from sgsim.problem import METRICS
 from sgsim.study import load, save
 
-RESULTS = "results.nc"
+RESULTS, TUNING = "results.nc", "tuning.nc"
 _REMEDY = "Choose another --out, or pass --overwrite."
 _MOST_PANELS = 24
 _PICTURES: dict[str, Callable[..., object]] = {
@@ -49,6 +50,14 @@ def claim(
         raise ValueError(f"{error}. {_REMEDY}") from None
     if not same:
         raise ValueError(f"{file} holds the results of a different study. {_REMEDY}")
+
+
+def claim_coefficients(folder: Path, overwrite: bool) -> None:
+    """Refuse a folder whose coefficients.csv neither `compare` nor `tune` wrote."""
+    file = folder / coefficients.FILE
+    has_results = any((folder / name).exists() for name in (RESULTS, TUNING))
+    if file.exists() and not overwrite and not (has_results and coefficients.is_ours(file)):
+        raise ValueError(f"{file} exists, and is not as sgsim wrote it. {_REMEDY}")
 
 
 def write(results: xr.Dataset, file: Path, overwrite: bool) -> None:

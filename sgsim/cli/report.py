@@ -1,6 +1,7 @@
 """A study's summary, as tables in the terminal."""
 
 import math
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import xarray as xr
@@ -9,67 +10,105 @@ from sgsim import analysis
 from sgsim.cli.terminal import say, show_table
 from sgsim.plot.series import describe, further_dimensions, settings
 
-# The summary's variables for a table's value, error, ratio, time, steps, epochs, flag and remark.
-_HOLDOUT = (
-    "best_test_error", "best_test_error_stderr", "test_ratio_to_ridge",
-    "holdout_time", "holdout_steps", "holdout_epochs", "holdout_at_grid_end", "holdout_remark",
-)  # fmt: skip
-_RISK = (
-    "best_risk", "best_risk_stderr", "ratio_to_ridge",
-    "best_time", "best_steps", "best_epochs", "at_grid_end", "remark",
-)  # fmt: skip
+# The summary's variables for a table's time, steps, epochs, flag and remark.
+_WHERE = ("time", "steps", "epochs", "at_grid_end", "remark")
+_CV, _HOLDOUT = ([f"{rule}_{part}" for part in _WHERE] for rule in ("cv", "holdout"))
+_RISK = ["best_time", "best_steps", "best_epochs", "at_grid_end", "remark"]
 _MOST_MESSAGES = 5
+# A standard error below this share of its value is rounding error.
+_LEAST_STDERR = 1e-10
 
 
-def show_summary(results: xr.Dataset) -> None:
-    """Print each estimator's best point: first by test error, if there is one, then by risk."""
-    summary, by_epochs = analysis.summary(results), "epochs" in results.dims
+def show_summary(results: xr.Dataset, spreads: Mapping[str, float] | None = None) -> xr.Dataset:
+    """Print and return each estimator's best point: by cv error, by test error, and by risk.
+
+    `spreads` has the target's variance on the rows of `cv` or `holdout`, which adds R².
+    """
+    summary, by_epochs, spreads = analysis.summary(results), "epochs" in results.dims, spreads or {}
+    if "best_cv_error" in summary:
+        title = (
+            f"Least cross-validated error, over {results.sizes['fold']} folds (± standard error)"
+        )
+        _show(summary, title, _cv_columns(summary, spreads.get("cv")), _CV, by_epochs)
     if "best_test_error" in summary:
         title = "Least test error (minimised on the held-out rows, so it is optimistic)"
-        _show(summary, title, "test error", _HOLDOUT, by_epochs)
+        columns = _columns(summary, "test error", "best_test_error", "test_ratio_to_ridge")
+        if spread := spreads.get("holdout"):
+            columns["R²"] = _texts(number, 1 - summary["best_test_error"] / spread, ".3f")
+        _show(summary, title, columns, _HOLDOUT, by_epochs)
     for metric in summary["metric"].values:
         title = f"{summary['best_risk'].attrs['long_name'].capitalize()}, metric {metric}"
-        _show(summary.sel(metric=metric), title, "risk", _RISK, by_epochs)
+        own = summary.sel(metric=metric)
+        _show(own, title, _columns(own, "risk", "best_risk", "ratio_to_ridge"), _RISK, by_epochs)
     if any(summary[flag].any() for flag in map(str, summary) if flag.endswith("at_grid_end")):
         note = "\n* The best lies at an end of the curve."
         has_ratios = "ratio_to_ridge" in summary and summary["ratio_to_ridge"].notnull().any()
         on_grid = has_ratios and "ridge_best_risk" not in results
         say(f"{note} Ratios are to ridge's best at the given times." if on_grid else note)
     _show_messages(results)
+    return summary
+
+
+def _texts(form: Callable[..., str], *values: object) -> xr.DataArray:
+    with np.errstate(invalid="ignore"):  # comparing with NaN
+        texts: xr.DataArray = xr.apply_ufunc(np.vectorize(form, otypes=[object]), *values)
+    return texts
+
+
+def _columns(summary: xr.Dataset, what: str, name: str, ratio: str) -> dict[str, xr.DataArray]:
+    def with_stderr(value: float, error: float) -> str:
+        return number(value, "#.6g") + (f" ± {error:.2g}" if 0 < error < math.inf else "")
+
+    columns = {what: _texts(with_stderr, summary[name], summary[f"{name}_stderr"])}
+    if ratio in summary:  # a population has none
+        columns["÷ ridge"] = _texts(
+            lambda x: number(x, ".4f" if x < 1e6 else ".3g"), summary[ratio]
+        )
+    return columns
+
+
+def _cv_columns(summary: xr.Dataset, spread: float | None) -> dict[str, xr.DataArray]:
+    error, stderr = summary["best_cv_error"], summary["best_cv_error_stderr"]
+    columns = {"cv error": _texts(supported, error, stderr)}
+    if spread:
+        columns["R²"] = _texts(supported, 1 - error / spread, stderr / spread)
+    ratio, gap = summary["cv_ratio_to_ridge"], summary["cv_difference"]
+    gap_stderr = summary["cv_difference_stderr"]
+    columns["minus ridge"] = _texts(supported, gap, gap_stderr)
+    columns["÷ ridge"] = _texts(supported, ratio, gap_stderr / (error - gap))
+    return columns
 
 
 def _show(
-    summary: xr.Dataset, title: str, what: str, names: tuple[str, ...], by_epochs: bool
+    summary: xr.Dataset,
+    title: str,
+    leading: dict[str, xr.DataArray],
+    names: list[str],
+    by_epochs: bool,
 ) -> None:
+    """Print the `leading` columns of text, and then where each best lies."""
     further = further_dimensions(summary["status"])
-    # A population has no ratio and no epochs.
-    has_ratio, absent = names[2] in summary, xr.full_like(summary[names[0]], np.nan)
-    columns = [
-        summary.get(name, absent).transpose(*further, "estimator").values
-        for name in (*names, "status")
-    ]
+    absent = xr.full_like(summary[names[0]], np.nan)  # a population has no epochs
+    variables = [*leading.values(), *(summary.get(name, absent) for name in (*names, "status"))]
+    columns = [one.transpose(*further, "estimator").values for one in variables]
     rows, remarks = [], []
     for setting in settings(summary, further):
         where = [", ".join(describe(summary, setting))] if further else []
         for position, label in enumerate(summary["estimator"].values):
             place = (*setting.values(), position)
-            value, error, ratio, time, steps, epochs, at_end, remark, status = (
-                column[place] for column in columns
-            )
+            *texts, time, steps, epochs, at_end, remark, status = (one[place] for one in columns)
             remarks.append(str(remark))
             rows.append(
                 [
                     *where,
                     str(label) + ("" if status == "ok" else f" ({status})"),
-                    number(value, "#.6g") + (f" ± {error:.2g}" if 0 < error < math.inf else ""),
-                    *([number(ratio, ".4f" if ratio < 1e6 else ".3g")] if has_ratio else []),
+                    *texts,
                     number(time, ".4g") + ("*" if at_end else " "),
                     number(steps, ",.0f" if steps < 1e12 else ".3g"),
                     *([number(epochs, ".4g")] if by_epochs else []),
                 ]
             )
-    header = [*(["setting"] if further else []), "estimator", what]
-    header += ["÷ ridge", "time ", "steps"] if has_ratio else ["time ", "steps"]
+    header = [*(["setting"] if further else []), "estimator", *leading, "time ", "steps"]
     if by_epochs:
         header.append("epochs")
     distinct = list(dict.fromkeys(filter(None, remarks)))
@@ -103,3 +142,15 @@ def _show_messages(results: xr.Dataset) -> None:
 def number(value: float, form: str) -> str:
     """Format a number, or a dash for NaN."""
     return "-" if math.isnan(value) else format(value, form).removesuffix(".")
+
+
+def supported(value: float, stderr: float) -> str:
+    """Format "value ± stderr" to the error's first digit, or its second if the first is 1 or 2."""
+    if not (math.isfinite(value) and _LEAST_STDERR * abs(value) < stderr < math.inf):
+        return number(value, ".4g")
+    last = math.floor(math.log10(stderr / 3))
+    power = 0 if -7 <= last <= 3 else math.floor(math.log10(max(abs(value), stderr)))
+    both = " ± ".join(
+        f"{round(x, -last) / 10.0**power + 0.0:.{max(power - last, 0)}f}" for x in (value, stderr)
+    )
+    return f"({both})e{power:+03d}" if power else both

@@ -1,4 +1,4 @@
-"""`sgsim run` and `sgsim compare`: running a study into a folder."""
+"""Running a study into a folder."""
 
 from collections.abc import Iterator
 from concurrent.futures import Executor
@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import typer
+import xarray as xr
 
 from sgsim import Study
 from sgsim.cli import output, report
@@ -13,9 +14,18 @@ from sgsim.cli.terminal import say
 
 
 def carry_out(
-    study: Study, folder: Path, overwrite: bool, workers: int, scheduler: str | None, *remarks: str
+    study: Study, folder: Path, overwrite: bool, workers: int, scheduler: str | None
 ) -> None:
-    """Run `study`, resuming from the folder's cache; write its files, and print its summary."""
+    """Run `study`, write its files, and print its summary."""
+    results, pictures = run(study, folder, overwrite, workers, scheduler)
+    report.show_summary(results)
+    finish(results, folder, pictures)
+
+
+def run(
+    study: Study, folder: Path, overwrite: bool, workers: int, scheduler: str | None, *remarks: str
+) -> tuple[xr.Dataset, list[str]]:
+    """Run `study`, resuming from the folder's cache. Write and return its results and pictures."""
     if scheduler and workers != 1:
         raise ValueError("Give --workers or --scheduler, not both")
     output.claim(folder / output.RESULTS, study.fingerprint, overwrite)
@@ -32,10 +42,13 @@ def carry_out(
         say("Stopped. The finished cells are kept: repeat the command to carry on.", error=True)
         raise typer.Exit(130) from None
     output.write(results, folder / output.RESULTS, overwrite)
-    pictures = output.draw_pictures(results, folder)
-    report.show_summary(results)
+    return results, output.draw_pictures(results, folder)
+
+
+def finish(results: xr.Dataset, folder: Path, pictures: list[str], *others: str) -> None:
+    """Say what was written, and fail if a cell did."""
     count = f"{len(pictures)} picture{'s' * (len(pictures) != 1)}"
-    say(f"\nWrote {folder / output.RESULTS} and {count} beside it.")
+    say(f"\nWrote {', '.join([str(folder / output.RESULTS), *others])} and {count} beside it.")
     if (results["status"] == "failed").any():
         raise typer.Exit(1)
 

@@ -60,8 +60,14 @@ def ratio(
 
 
 def error(results: xr.Dataset, *, ax: Axes | None = None) -> Axes:
-    """Draw train error, and test error if there are test rows."""
-    parts = _present(results, {"test_error": "-", "train_error": (0, (4, 1.5))})
+    """Draw train error, and any test error and cross-validated error."""
+    of_folds = (0, (1, 1.5)) if "test_error" in results else "-"
+    dashes = {"test_error": "-", "cv_error": of_folds, "train_error": (0, (4, 1.5))}
+    parts = _present(results, dashes)
+    if "cv_error_stderr" in results:
+        # All curves share the folds' luck, so its band would only hide how they differ.
+        stderr = results["cv_error_stderr"]
+        results = results.assign(cv_error_stderr=stderr.where(stderr == np.inf, 0))
     name = list(parts)[-1]
     if len(parts) == 1:
         label = "mean squared " + name.replace("_", " ")

@@ -21,7 +21,11 @@ def tuning(tuned: xr.Dataset, *, ax: Axes | None = None) -> Axes:
     ax.set_xticks(ticks, [f"{tick:,.0f}" for tick in ticks], fontsize="small")
     ax.minorticks_off()
     ax.set(xlabel="batch size", ylabel="steps to the target, at the best step size")
-    ax.set_title(f"Target: within {100 * float(tuned['tolerance']):.3g}% of ridge's least error")
+    tolerance = float(tuned["tolerance"])
+    if tolerance > 0:
+        ax.set_title(f"Target: within {100 * tolerance:.3g}% of ridge's least error")
+    else:
+        ax.set_title(f"Target: an error of {float(tuned['target']):.6g}")
     ax.spines[["top", "right"]].set_visible(False)
     if not (reached := steps > 0).any():
         verdict = "is met before the first step" if (steps == 0).any() else "is out of reach"
@@ -29,8 +33,12 @@ def tuning(tuned: xr.Dataset, *, ax: Axes | None = None) -> Axes:
         ax.set_yticks([])
         return ax
     rows = (sizes * steps)[reached][0]
+    name = tuned.attrs.get("estimator", "sgd")
     entries = [
-        ("SGD", ax.plot(sizes, steps, "o-", color="#0072B2", zorder=3)[0]),
+        (
+            "SGD" if name == "sgd" else name,
+            ax.plot(sizes, steps, "o-", color="#0072B2", zorder=3)[0],
+        ),
         ("steps ∝ 1/batch size", ax.plot(sizes, rows / sizes, ":", color="0.4")[0]),
         (f"full batch: {fewest:,.0f}", ax.axhline(fewest, linestyle="--", color="0.4")),
         (f"critical batch size: {critical:,.0f}", ax.axvline(critical, color="#D55E00")),

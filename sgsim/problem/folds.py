@@ -46,6 +46,7 @@ class Folds:
     design: Design
     count: int
     places: NDArray[np.intp] = attrs.field(init=False)
+    _latest: dict[tuple[int, int], Design] = attrs.field(init=False, factory=dict)
 
     @places.default
     def _deal(self) -> NDArray[np.intp]:
@@ -57,8 +58,9 @@ class Folds:
     def __getitem__(self, index: int) -> Design:
         design = self.design
         is_small = self.count * design.X.size <= _MOST_KEPT
-        kept = _KEPT.setdefault(design, {}) if is_small else {}
+        kept = _KEPT.setdefault(design, {}) if is_small else self._latest
         if (self.count, index) not in kept:
+            self._latest.clear()
             kept[self.count, index] = _hold_out(design, self.places == index)
         return kept[self.count, index]
 

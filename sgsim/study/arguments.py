@@ -44,9 +44,9 @@ def check_estimators(
     if isinstance(estimators, str | Estimator | type):
         estimators = [estimators]
     if isinstance(estimators, Mapping):
-        pairs = [(str(label), _instance(value)) for label, value in estimators.items()]
+        pairs = [(str(label), check_estimator(value)) for label, value in estimators.items()]
     else:
-        pairs = [(estimator.name, estimator) for estimator in map(_instance, estimators)]
+        pairs = [(estimator.name, estimator) for estimator in map(check_estimator, estimators)]
     if not pairs:
         raise ValueError("estimators is empty; give at least one")
     hint = "; pass a dict from distinct labels to estimators"
@@ -54,7 +54,8 @@ def check_estimators(
     return dict(pairs)
 
 
-def _instance(estimator: object) -> Estimator:
+def check_estimator(estimator: object) -> Estimator:
+    """Return an instance, given one or a registered name."""
     if isinstance(estimator, str):
         return get_estimator(estimator)()
     if not isinstance(estimator, Estimator):

@@ -1,5 +1,5 @@
 """Which step size, which batch size and how many steps: SGD tuned with no training run."""
 
-from sgsim.tuning.recommend import OutOfReachWarning, tune
+from sgsim.tuning.recommend import AdviceWarning, OutOfReachWarning, tune
 
-__all__ = ["OutOfReachWarning", "tune"]
+__all__ = ["AdviceWarning", "OutOfReachWarning", "tune"]

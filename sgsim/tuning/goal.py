@@ -1,6 +1,7 @@
 """The error that tuning lowers, and how low it must get."""
 
 import math
+from functools import cached_property
 
 import attrs
 import numpy as np
@@ -10,10 +11,12 @@ from sgsim.checks import Array
 from sgsim.estimators import GradientFlow, Ridge
 from sgsim.families import Estimator
 from sgsim.minimum import EXACT_FIT, least
-from sgsim.problem import Design
+from sgsim.problem import Design, Population
 from sgsim.tuning import curves
 
 DEFAULT_TOLERANCE = 0.01
+# The steps grow as the inverse of the gap between the target and the best that small steps attain.
+_MARGIN = 0.005
 _NAMES = {
     "test": "test error",
     "prediction": "model-based prediction error",
@@ -23,17 +26,17 @@ _NAMES = {
 
 @attrs.frozen(eq=False)
 class Error:
-    """A mean squared error on new responses: the held-out ones, or those of the design's model."""
+    """A mean squared error on new responses: the held-out ones, or those of the problem's model."""
 
-    design: Design
+    problem: Design | Population
     metric: str
 
     @classmethod
-    def choose(cls, design: Design, metric: str | None) -> "Error":
-        """By default, take the most direct evidence that the design has."""
+    def choose(cls, problem: Design | Population, metric: str | None) -> "Error":
+        """By default, take the most direct evidence that the problem has."""
         if metric is None:
-            metric = "test" if design.y_test is not None else design.metrics[-1]
-        return cls(design, checks.choice("metric", metric, _NAMES))
+            metric = "test" if problem.y_test is not None else problem.metrics[-1]
+        return cls(problem, checks.choice("metric", metric, _NAMES))
 
     @property
     def name(self) -> str:
@@ -42,40 +45,53 @@ class Error:
     @property
     def horizon(self) -> float:
         """A time by which every curve has settled, even at 0.99 of the largest stable step."""
-        return float(2000 / self.design.spectrum.eigenvalues[-1])
+        return float(2000 / self.problem.eigenvalues[-1])
+
+    @property
+    def times(self) -> Array:
+        return curves.log_grid(1e-3 / self.problem.eigenvalues[0], self.horizon)
 
     def __call__(self, estimator: Estimator, times: Array) -> Array:
         if self.metric == "test":
             return estimator.test_error(times)
-        return estimator.risk(times, self.metric) + self.design.noise_variance
+        return estimator.risk(times, self.metric) + self.problem.noise_variance
 
     def least(self, estimator: Estimator) -> tuple[float, float]:
         """Return the time and the value of the estimator's least error."""
-        bound = estimator.on(self.design)
-        times = curves.log_grid(1e-3 / self.design.spectrum.eigenvalues[0], self.horizon)
-        return least(lambda times: self(bound, times), times)
+        bound = estimator.on(self.problem)
+        return least(lambda times: self(bound, times), self.times)
 
 
 @attrs.frozen(eq=False)
 class Goal:
-    """An error within `tolerance` of ridge's best.
+    """An error of at most `target`. A population has no `ridge_error`: it is NaN.
 
     As its step shrinks SGD becomes gradient flow, whose least error is `flow_error`, at
     `flow_time`. So every batch size can reach a target above that.
     """
 
     error: Error
-    tolerance: float
     initial_error: float
     ridge_error: float
     flow_error: float
     flow_time: float
+    target: float = np.nan
+    tolerance: float = np.nan
 
     @classmethod
-    def measure(cls, error: Error, tolerance: float) -> "Goal":
-        initial = float(error(Ridge().on(error.design), np.zeros(1))[0])
+    def measure(cls, error: Error) -> "Goal":
+        """Return what any target is judged by. `within` or `at` then sets one."""
+        initial = float(error(Ridge().on(error.problem), np.zeros(1))[0])
         flow_time, flow_error = error.least(GradientFlow())
-        return cls(error, tolerance, initial, error.least(Ridge())[1], flow_error, flow_time)
+        ridge_error = error.least(Ridge())[1] if error.problem.has_rows else np.nan
+        return cls(error, initial, ridge_error, flow_error, flow_time)
+
+    def within(self, tolerance: float) -> "Goal":
+        return attrs.evolve(self, target=(1 + tolerance) * self._reference, tolerance=tolerance)
+
+    def at(self, target: float) -> "Goal":
+        tolerance = target / self._reference - 1 if self._reference else np.nan
+        return attrs.evolve(self, target=target, tolerance=tolerance)
 
     @property
     def is_exact_fit(self) -> bool:
@@ -84,18 +100,22 @@ class Goal:
 
     @property
     def _reference(self) -> float:
-        return max(self.ridge_error, EXACT_FIT * self.initial_error)
-
-    @property
-    def target(self) -> float:
-        return (1 + self.tolerance) * self._reference
+        return EXACT_FIT * self.initial_error if self.is_exact_fit else self.ridge_error
 
     @property
     def flow_excess(self) -> float:
         """The least tolerance that small steps meet."""
-        return self.flow_error / self._reference - 1
+        return self.flow_error / self._reference - 1 if self._reference else 0.0
 
     @property
     def workable_tolerance(self) -> float:
-        """A tolerance that asks of SGD only to come near its own best."""
-        return math.ceil(1000 * ((1 + DEFAULT_TOLERANCE) * (1 + self.flow_excess) - 1)) / 1000
+        """The default tolerance, or more if that would leave no margin above SGD's own best."""
+        needed = math.ceil(1000 * ((1 + _MARGIN) * (1 + self.flow_excess) - 1)) / 1000
+        return max(needed, DEFAULT_TOLERANCE)
+
+    @cached_property
+    def flow_arrival(self) -> float:
+        """About when gradient flow first meets the target, or else comes nearest to it."""
+        times = self.error.times
+        errors = self.error(GradientFlow().on(self.error.problem), times)
+        return float(times[np.argmax(errors <= max(self.target, errors.min()))])

@@ -1,9 +1,7 @@
 """`tune`, and the Dataset that it returns."""
 
-import bisect
 import warnings
 from collections.abc import Iterable
-from functools import cached_property
 from typing import Any
 
 import attrs
@@ -11,164 +9,190 @@ import numpy as np
 import xarray as xr
 
 from sgsim import checks
-from sgsim.estimators import SGD, GradientDescent
-from sgsim.problem import Design
+from sgsim.estimators import SGD
+from sgsim.families import IterativeEstimator
+from sgsim.families.base import WARN_IF_UNSTABLE
+from sgsim.problem import Design, Population
+from sgsim.problem.folds import check_folds
 from sgsim.study import __version__
+from sgsim.study.arguments import check_estimator
+from sgsim.tuning import doubts
+from sgsim.tuning.batches import BatchSizes, batch_sizes_for
 from sgsim.tuning.goal import DEFAULT_TOLERANCE, Error, Goal
-from sgsim.tuning.search import Search, Setting
 
-# A batch size is critical once it takes at most this many times the steps of the full gradient.
-_CRITICAL_RATIO = 2
 _LOSS = (
-    "The loss is half the mean squared error, and the coefficients start at 0. PyTorch's MSELoss "
-    "has no half, so its lr is half the step size. scikit-learn's squared_error has the half, so "
-    "SGDRegressor's eta0 is the step size at batch size 1. Draw each batch independently, and "
-    "take exactly this many steps; docs/tuning.md has a recipe for each library."
+    "The loss is half the mean squared error, and the coefficients start at {start}. PyTorch's "
+    "MSELoss has no half, so its lr is half the step size. scikit-learn's squared_error has the "
+    "half, so SGDRegressor's eta0 is the step size at batch size 1. Draw each batch independently, "
+    "and take exactly this many steps; docs/tuning.md has a recipe for each library."
 )
 
 
 class OutOfReachWarning(UserWarning):
-    """No stable step brings SGD's expected error within the tolerance of ridge's best."""
+    """No stable step brings the expected error to the target, or only absurdly many steps do."""
+
+
+class AdviceWarning(UserWarning):
+    """Cross-validation disagrees with the tuned error, or a few rows set the step limit."""
 
 
 def tune(
-    design: Design,
+    design: Design | Population,
     *,
+    estimator: IterativeEstimator | str | None = None,
     batch_sizes: Iterable[int] | None = None,
     tolerance: float | None = None,
+    target: float | None = None,
     metric: str | None = None,
-    replace: bool = True,
+    replace: bool | None = None,
+    folds: int | None = None,
 ) -> xr.Dataset:
-    """For each batch size, find the step that soonest brings SGD's error near ridge's best.
+    """For each batch size, find the step that soonest brings the error near ridge's best.
 
-    The error is exact, in expectation over the batches; nothing is simulated.
+    The error is exact, in expectation over the batches; only `shuffle` is simulated.
 
     Parameters
     ----------
-    design : Design
+    design : Design or Population
+    estimator : IterativeEstimator or a registered name, optional
+        By default SGD. Its step size and batch size are tuned, and its other parameters kept.
     batch_sizes : sequence of int, optional
-        By default 1, 2, 4, ... up to the number of rows.
+        By default 1, 2, 4, ... up to the number of rows, or on a population to 4,096.
     tolerance : float, optional
-        The target is (1 + tolerance) times ridge's least error. By default 0.01; if SGD cannot
-        come so near, the default widens, with a warning, to within 1% of SGD's own best.
+        The target is (1 + tolerance) times ridge's least error. By default 0.01, which widens,
+        with a warning, to stay 0.5% above the best that SGD can attain.
+    target : float, optional
+        The error to reach, noise variance included, in place of that. A population needs it.
     metric : {"test", "prediction", "in_sample"}, optional
-        The mean squared error on the held-out rows, or the design's noise variance plus that
-        risk. By default the first of these that the design supports.
-    replace : bool
-        Whether one batch may hold a row twice.
+        The mean squared error on the held-out rows, or the noise variance plus that risk. By
+        default the first of these that the design supports.
+    replace : bool, optional
+        Whether one batch may hold a row twice. By default as the estimator has it.
+    folds : int, optional
+        Also cross-validate each setting, over so many folds. That does not change the advice.
 
     Returns
     -------
     xarray.Dataset
-        Along `batch_size`: `max_step_size`, `step_size`, `pytorch_lr`, `steps`, `epochs` and
-        `error`, all but the first NaN where the target is out of reach. Single values:
-        `critical_batch_size`, `full_batch_steps`, `target`, `tolerance`, `ridge_error` and
-        `initial_error`.
+        Along `batch_size`: `max_step_size`, `step_size`, `pytorch_lr`, `steps`, `epochs`, `error`,
+        and with folds `cv_error` and `cv_error_stderr`; all but the first are NaN where the target
+        is out of reach. Single values: `critical_batch_size`, `full_batch_steps`, `target`,
+        `tolerance`, `ridge_error` and `initial_error`.
     """
-    sgd = SGD(batch_size=1, replace=replace).on(design)
-    sizes = _batch_sizes(batch_sizes, design.n)
-    attrs.evolve(sgd, batch_size=sizes[-1]).on(design)  # refuses a batch that is too large
-    wanted = DEFAULT_TOLERANCE if tolerance is None else checks.positive("tolerance", tolerance)
-    goal = Goal.measure(Error.choose(design, metric), wanted)
-    shortfall = ""
-    if tolerance is None and goal.flow_error > goal.target:
-        shortfall = f"{_out_of_reach(goal)} The tolerance is widened to "
-        goal = attrs.evolve(goal, tolerance=goal.workable_tolerance)
-        shortfall += f"{goal.tolerance:g}."
-    tuned = _assemble(goal, sizes, _Batches(goal, sgd))
+    method = _method(estimator, replace).on(design)
+    sizes = batch_sizes_for(method, design, batch_sizes)
+    folds = None if folds is None else check_folds(folds, method.design)
+    goal, shortfall = _goal(Error.choose(design, metric), tolerance, target)
+    token = WARN_IF_UNSTABLE.set(False)  # where no limit is known, the search must try and see
+    try:
+        tuned = _assemble(goal, sizes, BatchSizes(goal, method), folds, target is not None)
+    finally:
+        WARN_IF_UNSTABLE.reset(token)
     if missed := tuned["batch_size"][tuned["steps"].isnull()].values.tolist():
-        where = f" at batch size {', '.join(map(str, missed))}" * (missed != sizes)
-        shortfall = f"{_out_of_reach(goal, where)} Try a tolerance of {goal.workable_tolerance:g}."
+        where = "" if missed == sizes else f" at batch size {', '.join(map(str, missed))}"
+        shortfall = _out_of_reach(goal, method.name, where, target is not None)
     if shortfall:
         warnings.warn(shortfall, OutOfReachWarning, stacklevel=2)
-    return tuned.assign_attrs(replace=int(replace), warning=shortfall)
+    for remark in tuned.attrs["remarks"].splitlines():
+        warnings.warn(remark, AdviceWarning, stacklevel=2)
+    return tuned.assign_attrs(estimator=method.name, replace=int(method.replace), warning=shortfall)
 
 
-def _batch_sizes(given: Iterable[int] | None, n: int) -> list[int]:
-    if given is None:
-        return [2**power for power in range(n.bit_length())]
-    listed = given if np.iterable(given) and not isinstance(given, str) else [given]
-    sizes = sorted({checks.integer("each of batch_sizes", size) for size in listed})
-    if not sizes:
-        raise ValueError("batch_sizes is empty; give at least one")
-    return sizes
+def _method(estimator: IterativeEstimator | str | None, replace: bool | None) -> IterativeEstimator:
+    method = SGD() if estimator is None else check_estimator(estimator)
+    if not isinstance(method, IterativeEstimator):
+        raise ValueError(
+            f"{method.name} is not an IterativeEstimator, so it has no steps to tune; for its "
+            "best time, use a Study and analysis.optimal_time"
+        )
+    changes: dict[str, Any] = {"step_size": None}
+    if method.batched:
+        changes |= {"batch_size": 1, "replace": method.replace if replace is None else replace}
+    return attrs.evolve(method, **changes)
 
 
-class _Batches:
-    """The best setting of each batch size, found once. Each search starts where the last ended."""
-
-    def __init__(self, goal: Goal, sgd: SGD) -> None:
-        self._goal, self._sgd, self._guess = goal, sgd, 0.5
-        self._found: dict[int, Setting] = {}
-
-    def setting(self, size: int) -> Setting:
-        if size not in self._found:
-            search = Search(self._goal, self._at(size))
-            self._found[size] = found = search.run(self._guess, self._scaled_steps(size))
-            if found.steps > 0:
-                self._guess = found.step_size / found.max_step_size
-        return self._found[size]
-
-    def _at(self, size: int) -> SGD:
-        return attrs.evolve(self._sgd, batch_size=size).on(self._sgd.design)
-
-    def _scaled_steps(self, size: int) -> float:
-        """Return the steps at `size` if the linear scaling rule held from the smallest batch."""
-        if (smallest := min(self._found, default=size)) >= size:
-            return 0.0
-        noise, most_noise = (self._at(m).batch_factor for m in (size, smallest))
-        return self._found[smallest].steps * noise / most_noise
-
-    @cached_property
-    def fewest_steps(self) -> float:
-        """The steps of the full gradient. Noise only adds error, so no batch size needs fewer."""
-        full_batch = Search(self._goal, GradientDescent()).run(self._guess)
-        return float(np.fmin.reduce([one.steps for one in (full_batch, *self._found.values())]))
-
-    def critical_size(self) -> float:
-        """Return the least power of two that nearly matches the full gradient, or else n."""
-        if not self.fewest_steps > 0:
-            return np.nan
-
-        def suffices(size: int) -> bool:
-            return self.setting(size).steps <= _CRITICAL_RATIO * self.fewest_steps
-
-        n = self._sgd.design.n
-        too_small = max((size for size in self._found if not suffices(size)), default=0)
-        enough = min((size for size in self._found if size > too_small), default=n)
-        sizes = [size for size in _batch_sizes(None, n) if too_small < size] + [n]
-        last = min(bisect.bisect_left(sizes, enough), len(sizes) - 1)
-        return sizes[bisect.bisect_left(sizes, True, hi=last, key=suffices)]
-
-
-def _out_of_reach(goal: Goal, where: str = "") -> str:
-    return (
-        f"A {goal.error.name} within {100 * goal.tolerance:.3g}% of ridge's best is out of reach"
-        f"{where}: with ever smaller steps, SGD comes no "
-        f"nearer than {100 * goal.flow_excess:.3g}%."
+def _goal(error: Error, tolerance: float | None, target: float | None) -> tuple[Goal, str]:
+    """Return the goal, and what to tell the user if it is not the one that they expect."""
+    if target is not None:
+        if tolerance is not None:
+            raise ValueError("Give tolerance or target, not both")
+        target, noise = checks.positive("target", target), error.problem.noise_variance
+        if error.metric != "test" and target <= noise:
+            raise ValueError(
+                f"target={target:g} is not above the noise variance, {noise:g}, which the error "
+                f"includes; for a risk of {target:g}, pass target={noise + target:g}"
+            )
+        return Goal.measure(error).at(target), ""
+    if not error.problem.has_rows:
+        raise ValueError(
+            "A Population has no best ridge to aim for, so give target, the error to reach: a "
+            f"prediction risk plus the noise variance, {error.problem.noise_variance:g}"
+        )
+    if tolerance is not None:
+        return Goal.measure(error).within(checks.positive("tolerance", tolerance)), ""
+    goal = Goal.measure(error)
+    goal = goal.within(goal.workable_tolerance)
+    if goal.tolerance == DEFAULT_TOLERANCE:
+        return goal, ""
+    how = "out of reach" if goal.flow_excess > DEFAULT_TOLERANCE else "nearly out of reach"
+    return goal, (
+        f"A {error.name} within {DEFAULT_TOLERANCE:.0%} of ridge's best is {how}: "
+        f"{_nearest(goal)}. The tolerance is widened to {goal.tolerance:g}."
     )
 
 
-def _assemble(goal: Goal, sizes: list[int], batches: _Batches) -> xr.Dataset:
-    settings = [attrs.astuple(batches.setting(size)) for size in sizes]
-    limits, step_sizes, steps, errors = np.array(settings, dtype=float).T
-    name, design = goal.error.name, goal.error.design
-    chosen = " (minimised on the held-out rows, so optimistic)" * (goal.error.metric == "test")
-    exact = " (set just above 0, since ridge fits exactly)" * goal.is_exact_fit
+def _nearest(goal: Goal) -> str:
+    return f"with ever smaller steps, SGD comes no nearer than {100 * goal.flow_excess:.3g}%"
+
+
+def _out_of_reach(goal: Goal, name: str, where: str, is_given: bool) -> str:
+    wanted = f"within {100 * goal.tolerance:.3g}% of ridge's best"
+    if is_given:
+        wanted = f"of {goal.target:g}"
+    missed = f"A {goal.error.name} {wanted} is out of reach{where}"
+    if goal.flow_error < goal.target:
+        return (
+            f"{missed} for {name}, though gradient flow meets it. Weight decay, a schedule that "
+            "ends, or the limit on steps that are simulated can cause that."
+        )
+    if is_given:
+        return f"{missed}: with ever smaller steps, SGD gets no lower than {goal.flow_error:.6g}."
+    return f"{missed}: {_nearest(goal)}. Try a tolerance of {goal.workable_tolerance:g}."
+
+
+def _assemble(
+    goal: Goal, sizes: list[int], batches: BatchSizes, folds: int | None, is_given: bool
+) -> xr.Dataset:
+    advice = [(batches.at(size), batches.setting(size)) for size in sizes]
+    limits, step_sizes, steps, errors = np.array([attrs.astuple(one) for _, one in advice], float).T
+    name, problem = goal.error.name, goal.error.problem
+    chosen = (
+        " (minimised on the held-out rows, so optimistic)" if goal.error.metric == "test" else ""
+    )
+    is_floor = goal.is_exact_fit and not is_given
+    exact = " (set just above 0, since ridge fits exactly)" if is_floor else ""
+    rows = problem.n if isinstance(problem, Design) else np.nan
     along = {
         "max_step_size": (limits, "largest stable step size"),
         "step_size": (step_sizes, "step size that reaches the target soonest"),
         "pytorch_lr": (step_sizes / 2, "that step as a learning rate for PyTorch's MSELoss"),
         "steps": (steps, "steps to reach the target"),
-        "epochs": (steps * sizes / design.n, "passes over the training rows"),
+        "epochs": (steps * sizes / rows, "passes over the training rows"),
         "error": (errors, f"expected {name} after these steps{chosen}"),
     }
+    remarks = [doubts.limiting_rows(advice[0][0], limits[0])] if problem.has_rows else []
+    if folds:
+        mean, stderr = doubts.cross_validate(advice, folds)
+        along["cv_error"] = mean, f"error of the same setting, cross-validated over {folds} folds"
+        along["cv_error_stderr"] = stderr, "standard error of the cross-validated error"
+        if not goal.is_exact_fit:
+            remarks.insert(0, doubts.disagreement(name, errors, mean, stderr))
     single = {
         "critical_batch_size": (
             batches.critical_size(),
             "batch size past which no larger one saves more than half of the steps",
         ),
-        "full_batch_steps": (batches.fewest_steps, "steps that full-batch gradient descent needs"),
+        "full_batch_steps": (batches.fewest_steps, "steps that the full gradient needs"),
         "target": (goal.target, f"target {name}{exact}"),
         "tolerance": (goal.tolerance, "the target's excess over ridge's least error, as a share"),
         "ridge_error": (goal.ridge_error, f"ridge's least {name}{chosen}"),
@@ -180,9 +204,10 @@ def _assemble(goal: Goal, sizes: list[int], batches: _Batches) -> xr.Dataset:
     variables |= {key: ((), float(v), {"long_name": text}) for key, (v, text) in single.items()}
     attributes = {
         "sgsim_version": __version__,
-        "design": design.description,
+        "design": problem.description,
         "metric": goal.error.metric,
-        "loss": _LOSS,
+        "loss": _LOSS.format(start="`start`" if problem.start.any() else 0),
+        "remarks": "\n".join(filter(None, remarks)),
     }
     coordinates = {"batch_size": ("batch_size", sizes, {"long_name": "batch size"})}
     return xr.Dataset(variables, coordinates, attributes)

@@ -1,4 +1,4 @@
-"""The step size that meets a goal in the fewest steps, found with few exact solves.
+"""The step size at which plain SGD meets a goal in the fewest steps, from few exact solves.
 
 SGD's error is that of gradient descent at the same step, which is cheap, plus a variance, which
 takes a solve for each step size. At the fraction f of the largest stable step, the variance over f
@@ -16,28 +16,26 @@ import attrs
 import numpy as np
 
 from sgsim.checks import Array
-from sgsim.estimators import SGD, GradientDescent
+from sgsim.families import IterativeEstimator, SpectralEstimator
+from sgsim.moments import Clock
 from sgsim.tuning import curves
 from sgsim.tuning.goal import Goal
+from sgsim.tuning.setting import GAIN, HIGHEST, LOWEST, Setting, place_of, step_at
 
-# Steps lie on a lattice in log(f/(1 - f)), which resolves both tiny f and f near 1.
-_SPACING = 1 / 128
-_HIGHEST, _LOWEST = 588, -3840  # f = 0.99 and 1e-13
 _STRIDES = (48, 12, 3, 1)
 # A solved step this far above another says little about those between them.
 _REACH = 96
-# A smaller saving than this share of the steps is not worth another solve.
-_GAIN = 0.01
 
 
-@attrs.frozen
-class Setting:
-    """The best step size, its number of steps and its error; NaN if no step size will do."""
+@attrs.frozen(kw_only=True)
+class _Mean(SpectralEstimator):
+    """SGD's mean. Hundreds are needed, and reading an update for each would dominate."""
 
-    max_step_size: float
-    step_size: float = np.nan
-    steps: float = np.nan
-    error: float = np.nan
+    name = "mean"
+    clock: Clock
+
+    def filter(self, s: Array, t: Array) -> Array:
+        return self.clock.rise(s, t)
 
 
 @attrs.frozen(eq=False)
@@ -58,7 +56,7 @@ class _Candidate:
 class _Solved:
     """A bound estimator, with its variance over f at ascending times."""
 
-    estimator: SGD | GradientDescent
+    estimator: IterativeEstimator
     times: Array
     variance: Array
 
@@ -66,9 +64,9 @@ class _Solved:
 class Search:
     """Finds the best step for `estimator`. Each instance runs once."""
 
-    def __init__(self, goal: Goal, estimator: SGD | GradientDescent) -> None:
+    def __init__(self, goal: Goal, estimator: IterativeEstimator) -> None:
         self._goal, self._estimator = goal, estimator
-        self._limit = estimator.on(goal.error.design).max_step_size
+        self._limit = estimator.on(goal.error.problem).max_step_size
         self._candidates: dict[int, _Candidate] = {}
         self._solved: dict[int, _Solved] = {}
 
@@ -80,22 +78,22 @@ class Search:
         """
         if self._goal.initial_error <= self._goal.target:
             return Setting(self._limit, steps=0, error=self._goal.initial_error)
-        place = min(round(np.log(guess / (1 - guess)) / _SPACING), _HIGHEST)
+        place = place_of(guess)
         while True:
             self._solve(place)
             scores = {solved: self._score(solved) for solved in self._solved}
             best = min(scores, key=scores.__getitem__)
-            if self._is_small(self._limit) and (1 - _GAIN) * scores[best][0] <= scaled_steps:
+            if self._is_small(self._limit) and (1 - GAIN) * scores[best][0] <= scaled_steps:
                 return self._setting(best)
             place = self._most_promising(dict(scores))
-            if self._score(place)[0] >= (1 - _GAIN) * scores[best][0]:
+            if self._score(place)[0] >= (1 - GAIN) * scores[best][0]:
                 return self._setting(best)
             if (below := self._neighbours(place)[0]) is not None:
                 place = min(place, below + _REACH)
 
     def _most_promising(self, scores: dict[int, tuple[float, float]]) -> int:
         """Scan down from the largest step, and then zoom in on the best."""
-        for place in range(_HIGHEST, _LOWEST, -_STRIDES[0]):
+        for place in range(HIGHEST, LOWEST, -_STRIDES[0]):
             scores[place] = self._score(place)
             candidate = self._candidate(place)
             noiseless, _ = curves.crossing(
@@ -110,7 +108,7 @@ class Search:
 
     def _is_small(self, step: float) -> bool:
         """Whether gradient descent follows its flow, so that smaller steps only take longer."""
-        return bool(step * self._goal.error.design.spectrum.eigenvalues[0] < 0.25)
+        return bool(step * self._goal.error.problem.eigenvalues[0] < 0.25)
 
     def _score(self, place: int) -> tuple[float, float]:
         """Return the model's number of steps."""
@@ -140,17 +138,16 @@ class Search:
     def _candidate(self, place: int) -> _Candidate:
         if place not in self._candidates:
             error = self._goal.error
-            # With four digits, the step that is printed is the very step that was solved.
-            step = float(f"{self._limit / (1 + np.exp(-place * _SPACING)):.4g}")
+            step = step_at(place, self._limit)
             dip = min(self._goal.flow_time, error.horizon)
             counts = curves.step_counts(error.horizon / step, include=dip / step)
-            mean = error(GradientDescent(step_size=step).on(error.design), counts * step)
+            mean = error(_Mean(clock=Clock(step)).on(error.problem), counts * step)
             self._candidates[place] = _Candidate(step, step / self._limit, counts, mean)
         return self._candidates[place]
 
     def _solve(self, place: int) -> None:
         error, candidate = self._goal.error, self._candidate(place)
-        estimator = attrs.evolve(self._estimator, step_size=candidate.step).on(error.design)
+        estimator = attrs.evolve(self._estimator, step_size=candidate.step).on(error.problem)
         times, first = np.unique(candidate.counts * candidate.step, return_index=True)
         variance = np.maximum(error(estimator, times) - candidate.mean_error.ravel()[first], 0)
         self._solved[place] = _Solved(estimator, times, variance / candidate.fraction)
@@ -169,4 +166,4 @@ class Search:
 
 def _around(centre: int, reach: int, stride: int) -> Iterator[int]:
     places = range(centre - reach + stride, centre + reach, stride)
-    return (place for place in places if _LOWEST < place <= _HIGHEST)
+    return (place for place in places if LOWEST < place <= HIGHEST)
