@@ -76,6 +76,10 @@ def test_one_long_row_that_sets_the_limit_takes_the_intervals_away():
     assert trials(design, 0.99, [300], 15)[1].mean() <= 0.15
 
 
+def test_the_intervals_of_very_few_runs_are_widened_enough():
+    assert trials(DECAYING, 0.05, [30, 300], 60, runs=4)[1].mean() <= 0.06
+
+
 def test_few_runs_at_a_small_step_keep_their_intervals():
     finite, missed = trials(DECAYING, 0.05, [1, 30, 300], 50, runs=10)
     assert finite.mean(axis=0).min() >= 0.8
