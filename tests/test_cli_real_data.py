@@ -35,7 +35,7 @@ def written():
 
 def test_compare_leads_with_cross_validation_and_ends_with_a_model(command):
     shown = command("compare").stdout
-    assert shown.index("cross-validated error, over 10 folds") < shown.index("model-based risk")
+    assert shown.index("cross-validated error, over 40 folds") < shown.index("model-based risk")
     summary = analysis.summary(sgsim.load("sgsim-results/d/results.nc"))
     sgd = summary.sel(estimator="sgd")
     error, stderr = float(sgd.best_cv_error), float(sgd.best_cv_error_stderr)
@@ -66,7 +66,7 @@ def test_tune_uses_all_rows_and_writes_the_mean_of_its_runs(command):
 def test_the_commands_share_the_file_and_spare_a_users_own(command, tmp_path):
     command("tune", "--batch-size", "4", "--folds", "0")
     first = written()["batch_size=4"]
-    assert command("compare", "--folds", "0").exit_code == 0
+    assert "2 folds dealt 5 times" in command("compare", "--folds", "2").stdout
     assert written()["batch_size=4"].equals(first)
     command("tune", "--batch-size", "8", "--folds", "0", "--overwrite")
     assert {"batch_size=4", "batch_size=8", "sgd"} & set(written()) == {"batch_size=8", "sgd"}

@@ -90,7 +90,7 @@ def test_every_fold_takes_the_whole_designs_step_and_steps(design, unit):
     grid = {"times": step * counts, "steps": counts, "epochs": counts / 6}[unit]
     results = run(design, [Ridge(), SGD(batch_size=4)], folds=3, **{unit: grid})
     counts_of_ridge = np.rint(grid * 24 / 32) if unit == "epochs" else counts  # as at batch 32
-    (X, y), places = table(), Folds(design, 3).places
+    (X, y), places = table(), Folds(design, 3).places()
     assert np.bincount(places).tolist() == [8, 8, 8]
     for fold in range(3):
         (expected,) = oracle.errors(
@@ -103,7 +103,7 @@ def test_every_fold_takes_the_whole_designs_step_and_steps(design, unit):
 
 def test_conjugate_gradient_counts_its_own_steps_in_each_fold(design):
     results = run(design, [ConjugateGradient()], steps=[4], folds=3).squeeze()
-    expected = scikit_errors(*table(), 1e-12, PredefinedSplit(Folds(design, 3).places))
+    expected = scikit_errors(*table(), 1e-12, PredefinedSplit(Folds(design, 3).places()))
     np.testing.assert_allclose(results.fold_error, expected)
 
 
@@ -118,6 +118,18 @@ def test_parameters_about_rows_follow_the_folds_rows(design):
     np.testing.assert_allclose(errors[::2], errors[1::2], rtol=1e-6)
 
 
+def test_repeats_deal_the_rows_anew_but_claim_no_more_precision(design):
+    results = run(design, ["ridge", "gradient_flow"], times=[0.7], folds=3, repeats=2)
+    deals = [Folds(design, 3).places(repeat) for repeat in (0, 1)]
+    assert (deals[0] != deals[1]).any()
+    expected = np.ravel([scikit_errors(*table(), 16 / 0.7, PredefinedSplit(one)) for one in deals])
+    ridge, flow = results.fold_error.values[..., 0]
+    np.testing.assert_allclose(ridge, expected)
+    assert results.cv_error_stderr[0] == pytest.approx(expected.std(ddof=1) / np.sqrt(3))
+    stderr = analysis.summary(results).cv_difference_stderr[1]
+    assert stderr == pytest.approx((flow - ridge).std(ddof=1) / np.sqrt(3))
+
+
 def test_test_rows_stay_out_of_the_folds():
     X, y = table()
     split = sgsim.Design.from_data(X[:18], y[:18], X_test=X[18:], y_test=y[18:])
@@ -130,7 +142,7 @@ def test_every_fold_starts_at_the_same_coefficients_in_the_tables_units(folds):
     (X, y), start = table(), np.array([1.0, -2, 0.5, 3])
     design = sgsim.Design.from_data(X, y, start=start)
     results = run(design, ["ridge"], times=[0.7], folds=folds).squeeze()
-    alpha, split = (24 - 24 / folds) / 0.7, PredefinedSplit(Folds(design, folds).places)
+    alpha, split = (24 - 24 / folds) / 0.7, PredefinedSplit(Folds(design, folds).places())
     expected = scikit_errors(X, y - X @ (start / X.std(axis=0)), alpha, split)
     np.testing.assert_allclose(results.fold_error, expected)
 
@@ -144,7 +156,7 @@ def test_a_population_has_degrees_of_freedom_but_no_folds():
 
 def test_a_fold_fits_its_own_noise(design):
     (X, y), folds = table(), Folds(design, 3)
-    alone = sgsim.Design.from_data(X[folds.places != 1], y[folds.places != 1])
+    alone = sgsim.Design.from_data(X[folds.places() != 1], y[folds.places() != 1])
     assert folds[1].noise_variance == alone.noise_variance != design.noise_variance
 
 
@@ -179,7 +191,7 @@ def test_folds_in_a_file_with_a_sweep_an_executor_a_cache_and_a_saved_result(tmp
 def test_the_summary_pairs_each_fold_with_ridge_at_its_true_best(design):
     results = run(design, [Ridge(), SGD(batch_size=2)], steps=[1, 5, 20], folds=4)
     ridge, sgd = (analysis.summary(results).sel(estimator=name) for name in ("ridge", "sgd"))
-    split = PredefinedSplit(Folds(design, 4).places)
+    split = PredefinedSplit(Folds(design, 4).places())
     around = [
         scikit_errors(*table(), 18 / (f * ridge.cv_time.item()), split) for f in (1, 0.9, 1.1)
     ]

@@ -124,7 +124,7 @@ def test_the_default_target_keeps_a_margin_above_the_best_that_sgd_attains():
 
 
 def test_the_cross_validated_error_is_that_of_the_advice_and_does_not_change_it(design):
-    (X, y), places = table(), Folds(design, 4).places
+    (X, y), places = table(), Folds(design, 4).places()
     tuned = tune(design, batch_sizes=[2], folds=4)
     step, errors = tuned.step_size.item(), []
     for rows in places == np.arange(4)[:, None]:

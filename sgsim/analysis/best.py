@@ -9,6 +9,7 @@ import xarray as xr
 from sgsim.analysis.reading import (
     along,
     at,
+    deals,
     estimates,
     find_label,
     first,
@@ -162,7 +163,7 @@ def _cross_validated(results: xr.Dataset) -> dict[str, xr.DataArray]:
 def _stderr(folds: xr.DataArray) -> xr.DataArray:
     with np.errstate(over="ignore", invalid="ignore"):
         spread = folds.std("fold", ddof=1, skipna=False)
-    return spread / math.sqrt(folds.sizes["fold"])
+    return spread / math.sqrt(folds.sizes["fold"] / deals(folds))
 
 
 def _best(results: xr.Dataset, name: str) -> _Best:

@@ -90,6 +90,11 @@ def at(curves: xr.DataArray, point: xr.DataArray) -> xr.DataArray:
     return curves.where(curves[grid] == point).max(grid)
 
 
+def deals(results: xr.Dataset | xr.DataArray) -> int:
+    """Return how many times the rows were dealt into folds."""
+    return len(np.unique(results["repeat"])) if "repeat" in results.coords else 1
+
+
 def labels(results: xr.Dataset) -> list[str]:
     """Return the estimators' labels; none if they were dropped."""
     if "estimator" not in results.coords:

@@ -52,17 +52,21 @@ Folds = Annotated[
     int | None,
     typer.Option(
         metavar="K",
-        help="Folds of cross-validation; 0 for none. [default: 10, or none with held-out rows]",
+        help="Folds of cross-validation; 0 for none. [default: 10, or one for each of a few rows; "
+        "none with held-out rows]",
     ),
 ]
 Seed = Annotated[int, typer.Option(help="Chooses the folds, and any held-out rows.")]
-_FOLDS = 10
+# Up to `_FEW_ROWS`, `compare` leaves out one row at a time, which owes nothing to the seed.
+_FOLDS, _FEW_ROWS = 10, 100
 
 
-def _folds(given: int | None, design: sgsim.Design) -> int | None:
+def _folds(given: int | None, design: sgsim.Design, few: int = _FOLDS) -> int | None:
     if given is not None:
         return given or None
-    return min(_FOLDS, design.n) if design.y_test is None and design.n > 2 else None
+    if design.y_test is not None or design.n < 3:
+        return None
+    return design.n if design.n <= few else _FOLDS
 
 
 def _default_folder(file: Path) -> Path:
@@ -124,7 +128,7 @@ def compare(
         )
         estimators = estimators_for(design, step_size, batch_size)
         step = f"Step size {step_size or design.safe_step:.6g}, batch size {batch_size}."
-        folder, folds = out or _default_folder(data), _folds(folds, design)
+        folder, folds = out or _default_folder(data), _folds(folds, design, _FEW_ROWS)
         carry_out(design, estimators, folds, folder, overwrite, workers, scheduler, step)
 
 

@@ -10,6 +10,9 @@ from sgsim.cli import coefficients, output, report, study
 from sgsim.cli.terminal import say
 from sgsim.estimators import SGD, SGF, ConstantCovarianceSGF, GradientDescent, GradientFlow, Ridge
 
+# On a small table the luck of one deal would decide the best times, so the rows are dealt anew.
+_REPEATS, _SMALL_WORK = 5, 10**6
+
 
 def estimators_for(design: Design, step_size: float | None, batch_size: int) -> list[Estimator]:
     # The fitted noise has the target's units. Its last digits depend on the machine.
@@ -35,7 +38,9 @@ def carry_out(
     remark: str,
 ) -> None:
     """Run the comparison, print it, and write its files."""
-    comparison = Study(design, estimators, folds=folds)
+    is_cheap = design.n * design.rank**2 <= _SMALL_WORK
+    repeats = _REPEATS if folds and folds < design.n and is_cheap else 1
+    comparison = Study(design, estimators, folds=folds, repeats=repeats)
     output.claim_coefficients(folder, overwrite)
     results, pictures = study.run(comparison, folder, overwrite, workers, scheduler, remark)
     spreads = {"cv": float(np.var(design.y))}

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from sgsim import analysis
+from sgsim.analysis.reading import deals
 from sgsim.cli.terminal import say, show_table
 from sgsim.plot.series import describe, further_dimensions, settings
 
@@ -26,9 +27,10 @@ def show_summary(results: xr.Dataset, spreads: Mapping[str, float] | None = None
     """
     summary, by_epochs, spreads = analysis.summary(results), "epochs" in results.dims, spreads or {}
     if "best_cv_error" in summary:
-        title = (
-            f"Least cross-validated error, over {results.sizes['fold']} folds (± standard error)"
-        )
+        repeats = deals(results)
+        again = f" dealt {repeats} times" if repeats > 1 else ""
+        how = f"{results.sizes['fold'] // repeats} folds{again}"
+        title = f"Least cross-validated error, over {how} (± standard error)"
         _show(summary, title, _cv_columns(summary, spreads.get("cv")), _CV, by_epochs)
     if "best_test_error" in summary:
         title = "Least test error (minimised on the held-out rows, so it is optimistic)"

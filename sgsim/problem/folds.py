@@ -39,29 +39,37 @@ def check_folds(folds: Any, design: Problem) -> int:
 class Folds:
     """Each fold is a design whose test rows are some of the rows of `design`.
 
-    `places` has the fold of each row. The design's seed chooses it, but under leave-one-out
+    The design's seed deals the rows into `count` folds, `repeats` times over. Under leave-one-out,
     fold i holds row i.
     """
 
     design: Design
     count: int
-    places: NDArray[np.intp] = attrs.field(init=False)
+    repeats: int = 1
     _latest: dict[tuple[int, int], Design] = attrs.field(init=False, factory=dict)
 
-    @places.default
-    def _deal(self) -> NDArray[np.intp]:
+    def __len__(self) -> int:
+        return self.count * self.repeats
+
+    def places(self, repeat: int = 0) -> NDArray[np.intp]:
+        """Return the fold of each row in one deal."""
         n = self.design.n
         if self.count == n:
             return np.arange(n)
-        return stream("folds", self.design.seed).permutation(n) % self.count
+        return stream("folds", self.design.seed, repeat).permutation(n) % self.count
+
+    def rows(self, index: int) -> NDArray[np.bool_]:
+        """Return which rows a fold holds out."""
+        repeat, place = divmod(index, self.count)
+        return np.equal(self.places(repeat), place)
 
     def __getitem__(self, index: int) -> Design:
         design = self.design
-        is_small = self.count * design.X.size <= _MOST_KEPT
+        is_small = len(self) * design.X.size <= _MOST_KEPT
         kept = _KEPT.setdefault(design, {}) if is_small else self._latest
         if (self.count, index) not in kept:
             self._latest.clear()
-            kept[self.count, index] = _hold_out(design, self.places == index)
+            kept[self.count, index] = _hold_out(design, self.rows(index))
         return kept[self.count, index]
 
     @property

@@ -12,6 +12,7 @@ from sgsim import checks, progress
 from sgsim.checks import Array
 from sgsim.families.base import WARN_IF_UNSTABLE, Estimator
 from sgsim.problem import Problem
+from sgsim.problem.folds import Folds
 from sgsim.study.curves import Curves
 from sgsim.study.folds import Validation
 from sgsim.study.reference import ridges_best
@@ -35,6 +36,7 @@ class Request:
     unit: str = "time"
     is_default: bool = False
     folds: int = 0
+    repeats: int = 1
 
     @property
     def gives_times(self) -> bool:
@@ -51,12 +53,21 @@ class Request:
             return Curves(estimator, self.points, may_stop=self.is_default)
         return Curves(*estimator.counted(self.counts(estimator)), may_stop=False)
 
+    @property
+    def all_folds(self) -> int:
+        return self.folds * self.repeats
+
+    def split(self, estimator: Estimator) -> Folds:
+        return Folds(estimator.design, self.folds, self.repeats)
+
     def validate(self, estimator: Estimator) -> Validation:
         """Return a bound estimator's error in each fold, as far as its curves go."""
         if self.unit == "time":
             times = self.curves(estimator).reached("train_error")
-            return Validation.measure(estimator, self.folds, times)
-        return Validation.measure(estimator, self.folds, self.counts(estimator), by_steps=True)
+            return Validation.measure(estimator, self.split(estimator), times)
+        return Validation.measure(
+            estimator, self.split(estimator), self.counts(estimator), by_steps=True
+        )
 
 
 @attrs.frozen(eq=False)
@@ -92,7 +103,7 @@ class Cell:
             if len(reached := curves.reached("path")):
                 runs = request.paths or self.estimator.runs
                 if request.folds and not curves.estimator.is_exact:
-                    runs += request.folds * self.estimator.runs
+                    runs += request.all_folds * self.estimator.runs
                 curves.estimator.check_sampling(reached, runs)
 
     @property
@@ -140,7 +151,7 @@ def compute(cell: Cell, request: Request) -> Outcome:
     try:
         estimator = cell.estimator.on(cell.design)
         # The risks are about as much work as three folds.
-        share, of_folds = 3 / (3 + request.folds), ""
+        share, of_folds = 3 / (3 + request.all_folds), ""
         with progress.share(0, share):
             values = _values(estimator, request, cell.sampled)
         if request.folds:
@@ -150,7 +161,7 @@ def compute(cell: Cell, request: Request) -> Outcome:
             of_folds = validation.caveat
         is_reference = estimator.name == "ridge" and cell.design.has_rows
         if is_reference and not request.gives_times and not cell.sampled:
-            values |= ridges_best(estimator, request.metrics, values)
+            values |= ridges_best(estimator, request.metrics, values, request.split(estimator))
         times = values.get("time", request.points)
         unstable = instability(estimator, times, request.metrics, values)
         message = ". ".join(

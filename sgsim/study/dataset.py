@@ -63,7 +63,7 @@ _TEXTS = {
 }
 RESERVED_NAMES = (
     *_VARIABLES, *_TEXTS, "design", "n", "p", "description",
-    "estimator", "metric", "run", "feature", "fold",
+    "estimator", "metric", "run", "feature", "fold", "repeat",
 )  # fmt: skip
 
 
@@ -132,7 +132,9 @@ def _coordinates(layout: Layout, request: Request) -> dict[str, Any]:
     named["metric"] = ("metric", list(request.metrics), "metric of the risk")
     named[request.unit] = (request.unit, request.points.copy(), GRID_NAMES[request.unit])
     if request.folds:
-        named["fold"] = ("fold", np.arange(request.folds), "fold")
+        named["fold"] = ("fold", np.arange(request.all_folds), "fold")
+        deals = np.arange(request.all_folds) // request.folds
+        named["repeat"] = ("fold", deals, "deal of the rows that the fold belongs to")
     if request.paths:
         features = designs[0].features
         if any(design.features != features for design in designs):

@@ -23,7 +23,7 @@ def in_fold(estimator: _Estimator, folds: Folds, index: int, **changes: Any) -> 
     if own.get("replace") is False and own.get("batch_size", 0) > fold.n:
         changes["batch_size"] = fold.n
     if isinstance(own.get("probabilities"), tuple):
-        changes["probabilities"] = np.array(own["probabilities"])[folds.places != index]
+        changes["probabilities"] = np.array(own["probabilities"])[~folds.rows(index)]
     return attrs.evolve(pinned, **changes).on(fold)
 
 
@@ -49,13 +49,16 @@ def _is_a_free_filter(estimator: Estimator) -> bool:
     return True
 
 
-def mean_and_stderr(errors: Array) -> tuple[Array, Array]:
-    """Return the mean over the folds, which come first, and its standard error."""
+def mean_and_stderr(errors: Array, count: int) -> tuple[Array, Array]:
+    """Return the mean over the folds, which come first, and its standard error.
+
+    One deal has `count` folds. Further deals bring no new rows, so they do not lower that error.
+    """
     with np.errstate(over="ignore", invalid="ignore"):
         mean = errors.mean(axis=0)
         unit = np.where(mean > 0, mean, 1)  # the squares of a diverging error would overflow
         spread = unit * (errors / unit).std(axis=0, ddof=1)
-    return mean, np.where(np.isinf(mean), np.inf, spread / np.sqrt(len(errors)))
+    return mean, np.where(np.isinf(mean), np.inf, spread / np.sqrt(count))
 
 
 @attrs.frozen(eq=False)
@@ -66,21 +69,25 @@ class Validation:
     the folds on whose rows the step is past the limit.
     """
 
+    folds: Folds
     errors: Array
     heavy: Array
     unstable: int
 
     @classmethod
     def measure(
-        cls, estimator: Estimator, count: int, points: Array, *, by_steps: bool = False
+        cls, estimator: Estimator, folds: Folds, points: Array, *, by_steps: bool = False
     ) -> "Validation":
         """Validate a bound estimator at ascending times, or after counts of steps."""
-        folds = Folds(estimator.design, count)
         if by_steps and estimator.step is None and np.isnan(estimator.steps(np.ones(1))).all():
             # It borrows the steps of default SGD, whose step size would differ from fold to fold.
             points, by_steps = estimator.time_after(points), False
-        errors, left = np.empty((count, len(points))), np.arange(count)
-        if count == estimator.design.n and _is_a_free_filter(estimator):
+        errors, left = np.empty((len(folds), len(points))), np.arange(len(folds))
+        if (
+            folds.count == estimator.design.n
+            and folds.repeats == 1
+            and _is_a_free_filter(estimator)
+        ):
             free = _pinned(estimator)
             reader, times = free.counted(points) if by_steps else (free, points)
             left = filtered_errors(reader, folds, times, out=errors)
@@ -92,11 +99,11 @@ class Validation:
             if reader.stochastic:
                 heavy |= np.isinf(reader.stderr("test_error", times))
             unstable += not twin.is_stable
-        return cls(errors, heavy, unstable)
+        return cls(folds, errors, heavy, unstable)
 
     def variables(self, points: int) -> dict[str, Array]:
         """Return a study's variables on a grid of so many points, NaN past those measured."""
-        mean, stderr = mean_and_stderr(self.errors)
+        mean, stderr = mean_and_stderr(self.errors, self.folds.count)
         found = {
             "fold_error": self.errors,
             "cv_error": mean,

@@ -7,6 +7,7 @@ import numpy as np
 from sgsim.checks import Array
 from sgsim.families import Estimator
 from sgsim.minimum import least
+from sgsim.problem.folds import Folds
 from sgsim.study.folds import Validation
 
 #: For `risk`, `test_error` or `cv_error`, the variables of ridge's best, and their long names.
@@ -22,7 +23,7 @@ _POINTS_PER_DECADE = 8
 
 
 def ridges_best(
-    ridge: Estimator, metrics: tuple[str, ...], values: dict[str, Array]
+    ridge: Estimator, metrics: tuple[str, ...], values: dict[str, Array], folds: Folds
 ) -> dict[str, Array]:
     """Return the variables `RIDGE_BEST`, given ridge's `values` on the grid."""
     eigenvalues = ridge.design.spectrum.eigenvalues
@@ -37,7 +38,7 @@ def ridges_best(
         bests["test_error"] = [least(ridge.test_error, search)]
 
     def by_fold(times: Array) -> Array:
-        return Validation.measure(ridge, len(values["fold_error"]), times).errors
+        return Validation.measure(ridge, folds, times).errors
 
     if "cv_error" in values:
         bests["cv_error"] = [least(lambda times: by_fold(times).mean(axis=0), search)]

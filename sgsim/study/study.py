@@ -60,6 +60,8 @@ class Study:
         How many sample paths to keep.
     folds : int, optional
         Adds cross-validated error, over so many folds of the training rows; n leaves one out.
+    repeats : int
+        How many times the rows are dealt into those folds, to average out the luck of the deal.
     """
 
     def __init__(
@@ -74,6 +76,7 @@ class Study:
         sweep: Sweep | None = None,
         paths: int = 0,
         folds: int | None = None,
+        repeats: int = 1,
     ) -> None:
         designs = check_designs(design)
         labelled = check_estimators(estimators, designs.values())
@@ -85,6 +88,8 @@ class Study:
         if len(widths := {design.p for design in designs.values()}) > 1 and paths:
             raise ValueError(f"paths needs equal p across designs, but p is {sorted(widths)}")
         folds = 0 if folds is None else min(check_folds(folds, one) for one in designs.values())
+        if (repeats := checks.integer("repeats", repeats)) > 1 and not folds:
+            raise ValueError("repeats needs folds")
         unit, grid = given_grid(times=times, steps=steps, epochs=epochs)
         if unit == "epochs":
             for one in designs.values():
@@ -96,14 +101,17 @@ class Study:
                 "values, pair the parameters, or split the study"
             )
         numbers = size(
-            places, POINTS if grid is None else len(grid), len(names), paths * max(widths) + folds
+            places,
+            POINTS if grid is None else len(grid),
+            len(names),
+            paths * max(widths) + folds * repeats,
         )
         checks.result_size("times, paths, folds, the sweep or the designs", numbers)
         several = isinstance(design, Mapping)
         self._layout, self._cells = lay_out(designs, several, axes, labelled, paths)
         is_default = grid is None
         grid = default_times(designs.values()) if grid is None else grid
-        self._request = Request(checks.frozen(grid), names, paths, unit, is_default, folds)
+        self._request = Request(checks.frozen(grid), names, paths, unit, is_default, folds, repeats)
         for cell in self._cells:
             cell.check_sampling(self._request)
         self._finished: dict[Cell, Outcome] = {}
@@ -128,7 +136,15 @@ class Study:
         ]
         # The default grid comes from the designs' SVD, whose last digits depend on the machine.
         grid = None if request.is_default else (request.unit, request.points)
-        return digest(cells, layout.index, grid, request.metrics, request.paths, request.folds)
+        return digest(
+            cells,
+            layout.index,
+            grid,
+            request.metrics,
+            request.paths,
+            request.folds,
+            request.repeats,
+        )
 
     def run(
         self,

@@ -27,7 +27,7 @@ def cross_validate(
     """Return the cross-validated error of each setting, and its standard error."""
     split = Folds(advice[0][0].design, folds)
     errors = [[_in_fold(*one, split, index) for one in advice] for index in range(folds)]
-    return mean_and_stderr(np.array(errors))
+    return mean_and_stderr(np.array(errors), folds)
 
 
 def _in_fold(estimator: IterativeEstimator, setting: Setting, folds: Folds, index: int) -> float:
