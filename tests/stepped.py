@@ -59,6 +59,9 @@ class Method:
         whole = np.block([[T, np.zeros((len(T), 1))], [take * T[:1], keep]])
         return whole, np.append(u, take * u[0]), np.append(c, 0)
 
+    def row_weights(self, n):
+        return np.ones(n) if self.chances is None else np.sum(self.chances) / (n * self.chances)
+
     def window_start(self, k):
         return math.floor((1 - Fraction(str(self.tail))) * k) if self.tail else 0
 
@@ -66,7 +69,7 @@ class Method:
         """Return the Z and the C of what is reported, after each of `counts` steps."""
         n, p = X.shape
         S, drive = X.T @ X / n, X.T @ L / n
-        weights = np.ones(n) if self.chances is None else np.sum(self.chances) / (n * self.chances)
+        weights = self.row_weights(n)
         size = len(self.coefficients(0)[1]) * p
         Z, C = np.zeros((size, L.shape[1])), np.zeros((size, size))
         total = slice(size - p, size)
@@ -115,7 +118,8 @@ class Method:
         change[:size, :size] += np.kron(T - np.eye(len(T)), np.eye(p))
         one = np.eye(size + m)
         rows = [np.outer(push @ x, residual) for x, residual in zip(X, residuals, strict=True)]
-        noise = sum(np.kron(row, row) for row in rows) / n - of_gradient
+        weighted = zip(self.row_weights(n), rows, strict=True)
+        noise = sum(weight * np.kron(row, row) for weight, row in weighted) / n - of_gradient
         E = np.kron(change, one) + np.kron(one, change) + np.kron(change, change) + self.q * noise
         i, j = np.triu_indices(size + m)
         upper, lower = i * (size + m) + j, j * (size + m) + i
@@ -145,9 +149,9 @@ def advance(E, states, counts):
 
 
 def risk_parts(moments, X, signal, noise, weights, counts):
-    """Return bias and the variances by metric, where β₀ = `signal` ξ for the first entries of ξ."""
+    """Return bias and the variances by metric, where β₀ = `signal` ξ and η = `noise` ξ′."""
     k = signal.shape[1]
-    Z, C = moments(X, np.hstack([X @ signal, math.sqrt(noise) * np.eye(len(X))]), counts)
+    Z, C = moments(X, np.hstack([X @ signal, noise]), counts)
     missed, spread = Z[..., :k] - signal, Z[..., k:]
     matrices = {
         "bias": missed @ missed.transpose(0, 2, 1),
@@ -168,3 +172,14 @@ def errors(moments, X, y, row_sets, counts):
         np.mean((v - Z[..., 0] @ A.T) ** 2, axis=1) + np.einsum("ia,tab,ib->t", A, C, A) / len(A)
         for A, v in row_sets
     ]
+
+
+def spectral_radius(method, X):
+    """Return that of the dense map of a constant rule's second moments, for X of full rank."""
+    (n, p), (T, u, c) = X.shape, method.coefficients(0)
+    T, feedback = np.kron(T[:-1, :-1], np.eye(p)), np.outer(u[:-1], c[:-1])
+    mean = np.kron(feedback, X.T @ X / n)
+    rows = [np.kron(feedback, np.outer(x, x)) for x in X]
+    weighted = zip(method.row_weights(n), rows, strict=True)
+    noise = sum(weight * np.kron(row, row) for weight, row in weighted) / n - np.kron(mean, mean)
+    return np.abs(np.linalg.eigvals(np.kron(T - mean, T - mean) + method.q * noise)).max()

@@ -16,6 +16,9 @@ from numpy.typing import NDArray
 from sgsim.checks import Array
 
 DEGREE = 9
+# By the time that blocks are this long, a schedule may have left the estimate's variance far below
+# a velocity's. A second solve, for the residual, keeps the small entries accurate.
+_REFINED = 1e9
 _RADAU = (legendre.legroots([0] * (DEGREE - 1) + [-1, 1]) + 1) / 2
 _ORDERS = np.arange(1, DEGREE + 1)
 # Taylor's terms for Chebyshev series. With them x(k + 1) - x(k) is formed without a subtraction.
@@ -97,10 +100,11 @@ class Block:
                 matrix[:, :, slot, :, slot] = scales[..., slot, None] * across
             matrix[:, each, :, each] -= (scales[..., None] * own).swapaxes(0, 1)
             order = count * width
-            solved = np.linalg.solve(
-                matrix.reshape(systems, order, order),
-                (scales[..., None] * known).reshape(systems, order, -1),
-            )
+            square = matrix.reshape(systems, order, order)
+            right = (scales[..., None] * known).reshape(systems, order, -1)
+            solved = np.linalg.solve(square, right)
+            if self.length > _REFINED:
+                solved += np.linalg.solve(square, right - square @ solved)
             response[:, :, group] = solved.reshape(systems, count, width, -1)
         return response
 

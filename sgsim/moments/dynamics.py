@@ -125,6 +125,10 @@ class Dynamics:
 
 def _run(rule: Rule, coupling: Coupling, counts: Array) -> Array:
     """Return the variance of what one run reports, of shape (counts, metrics)."""
+    if counts[-1] > rule.longest_total:
+        # By then a constant rule is steady, and a window's variance falls as one over its width.
+        shorter = np.minimum(counts, rule.longest_total)
+        return _run(rule, coupling, shorter) * (shorter / np.maximum(counts, 1))[:, None]
     starts, divisors = rule.windows(counts)
     stops, places = np.unique([starts, counts], return_inverse=True)
     before, after = march(Covariance(rule, coupling), rule, stops)[places.reshape(2, -1)]

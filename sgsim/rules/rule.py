@@ -16,7 +16,7 @@ _SAMPLES, _STEPS_AT_ONCE = 8, 1 << 16
 # No tolerance is tighter than this, since rounding error would then decide.
 _TIGHTEST = 1e-11
 _COASTING = 1e18
-# Under a schedule, a running total's variance may grow as the square of the count, and overflow.
+# A running total's variance may grow as the square of the count, and overflow.
 _LONGEST_TOTAL = 1e100
 
 
@@ -134,10 +134,14 @@ class Rule:
         """The longest run whose moments take no more than `MOST_SINGLE_STEPS` single steps."""
         return MOST_SINGLE_STEPS if self.update.reads_k else self.schedule.reach
 
+    @property
+    def longest_total(self) -> float:
+        """The count up to which the variance of an average's running total is sure to be finite."""
+        return _LONGEST_TOTAL if self.average and not self.average.leak else np.inf
+
     def check_reach(self, count: float) -> None:
         """Refuse a run that is longer than `reach`, or too long for floating point."""
-        has_total = self.average is not None and not self.average.leak
-        if has_total and not self.is_constant and count > _LONGEST_TOTAL:
+        if count > self.longest_total and not self.is_constant:
             raise LimitError(
                 f"A tail average under a schedule is limited to {_LONGEST_TOTAL:.0e} steps, but "
                 f"{self.name} was asked for {count:.3g}; ask for fewer, or for t=inf"
