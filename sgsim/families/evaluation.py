@@ -1,6 +1,7 @@
 """An estimator's values at some times: closed forms where they exist, else Monte Carlo."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import attrs
 import numpy as np
@@ -14,7 +15,7 @@ from sgsim.streams import stream
 
 RISKS = ("bias", "variance", "risk", "algorithmic_variance")
 ERRORS = ("train_error", "test_error")
-_MOST_EIGENVALUES = 5000
+_MOST_EIGENVALUES, _MOST_PARTS = 5000, 64
 
 
 @attrs.frozen(eq=False)
@@ -79,6 +80,15 @@ class Evaluation:
 
     def _parts(self, quantity: str, metric: Metric) -> tuple[Array, list[str]]:
         """Split `quantity` into a part in closed form, and the names of parts to simulate."""
+        key, split = (
+            (quantity, metric, self.times.tobytes()),
+            partial(self._split, quantity, metric),
+        )
+        exact, simulated = self.estimator._memory.keep("parts", key, split, most=_MOST_PARTS)
+        # `without_nan` has to see the overflow that made a NaN.
+        return split() if np.isnan(exact).any() else (np.array(exact), simulated)
+
+    def _split(self, quantity: str, metric: Metric) -> tuple[Array, list[str]]:
         estimator, times = self.estimator, self.times
         exact: Array | None = None
         terms: list[str] = []

@@ -22,16 +22,17 @@ class Basis:
         The band's vectors, as rows, and their places in the order of the whole basis.
     forms : (size, n) array
         diag(A Q Aᵀ) for each vector.
+    sums, products, feedback : (size, size) arrays
+        The projections of (s_a + s_b) ∘ M, of S M S, and of the first term of 𝒩(M)/c.
     operator, target
-        The projections of 𝒦 and W.
+        The projections of 𝒦, as last set by `aim`, and of W.
     """
 
-    def __init__(self, packing: Packing, clock: Clock, noise: float, weight: Array) -> None:
+    def __init__(self, packing: Packing, weight: Array) -> None:
         s = packing.eigenvalues
-        self.packing, self._noise = packing, noise
-        self.rates = packing.elementwise(clock.pair_rate(s[:, None], s))
-        products = packing.elementwise(np.outer(s, s))
-        self._diagonal = self.rates + noise * products
+        self.packing = packing
+        self._sums = packing.elementwise(s[:, None] + s)
+        self._products = products = packing.elementwise(np.outer(s, s))
         # Errors must be small in two norms, with these squared weights. The noise feels an entry
         # of Y in proportion to √(s_a s_b); the rates θ feel all entries of a row alike.
         self._norms = np.array([products, np.repeat(s**2, np.diff(packing.row_starts))])
@@ -40,11 +41,21 @@ class Basis:
         self.vectors = [np.empty((0, b.entries.stop - b.entries.start)) for b in packing.bands]
         self.positions = [np.empty(0, dtype=np.intp) for _ in packing.bands]
         self.forms = np.empty((0, packing.n))
-        self.operator = np.empty((0, 0))
+        self.sums = self.products = self.feedback = np.empty((0, 0))
         self.target = np.empty(0)
 
-    def improve(self, z: complex, tolerance: float) -> bool:
-        """Add what the solution at z lacks. Return False if it lacks nothing."""
+    def aim(self, clock: Clock, noise: float) -> None:
+        """Choose the 𝒦 that `improve` works on. What the basis has gained for another, it keeps."""
+        self._step, self._noise = clock.step, noise
+        self.rates = self._sums - clock.step * self._products
+        self._diagonal = self.rates + noise * self._products
+
+    @property
+    def operator(self) -> Array:
+        return self.sums + (self._noise - self._step) * self.products - self._noise * self.feedback
+
+    def improve(self, z: complex, tolerance: float) -> float:
+        """Add what the solution at z lacks, and return its error over the tolerance, or else 0."""
         packing = self.packing
         solved = np.linalg.solve(self.operator + z * np.eye(len(self.target)), self.target)
         parts = np.array([solved.real, solved.imag])
@@ -73,9 +84,10 @@ class Basis:
             steps = np.array([real * rates + imaginary * z.imag, imaginary * rates - real * z.imag])
             if len(new := self._orthonormalise(number, steps, allowed[:, number] / 10)):
                 added[number] = new
-        if added:
-            self._extend(added)
-        return bool(added)
+        if not added:
+            return 0.0
+        self._extend(added)
+        return float(np.sqrt(np.max(errors / (allowed + tolerance**2 * errors + 1e-300))))
 
     def _band_sizes(self, squares: Array) -> Array:
         """Return the squared size of each band in each norm."""
@@ -91,7 +103,7 @@ class Basis:
         steps -= (steps @ old.T) @ old
         kept: list[Array] = []
         for step, size in zip(steps, before, strict=True):
-            for other in kept * 2:
+            for other in [*kept, *kept]:  # twice, since the first pass may cancel
                 step -= (other @ step) * other
             left = step @ step
             if left > 1e-20 * size and (norms @ step**2 > negligible).any():
@@ -104,20 +116,22 @@ class Basis:
     def _extend(self, added: dict[int, Array]) -> None:
         packing, old = self.packing, len(self.target)
         size = old + sum(map(len, added.values()))
-        operator = np.zeros((size, size))
+        maps = np.zeros((3, size, size))
+        maps[:, :old, :old] = self.sums, self.products, self.feedback
         target, start = [self.target], old
         for number, new in added.items():
             band, stop = packing.bands[number], start + len(new)
             self.vectors[number] = Q = _appended(self.vectors[number], new)
             self.positions[number] = at = np.append(self.positions[number], np.arange(start, stop))
-            operator[start:stop, at] = (new * self._diagonal[band.entries]) @ Q.T
+            images = np.vstack([new * self._sums[band.entries], new * self._products[band.entries]])
+            maps[:2, start:stop, at] = (images @ Q.T).reshape(2, len(new), -1)
             self.forms = _appended(self.forms, packing.row_forms(band, new))
             target.append(new @ self._weight[band.entries])
             start = stop
         self.target = np.concatenate(target)
-        operator[old:] -= self._noise / packing.n * (self.forms[old:] @ self.forms.T)
-        operator[:old, :old] = self.operator
-        self.operator = np.where(np.tri(size, dtype=bool), operator, operator.T)
+        maps[2, old:] = self.forms[old:] @ self.forms.T / packing.n
+        symmetric = np.where(np.tri(size, dtype=bool), maps, maps.swapaxes(1, 2))
+        self.sums, self.products, self.feedback = symmetric
 
 
 def _appended(rows: Array, new: Array) -> Array:

@@ -81,11 +81,11 @@ class Dynamics:
         """
         if self.batches.factor:
             self._noise.check_size()
-        if self.batches.factor == 0 or not counts.any():
-            return {metric: np.zeros_like(counts) for metric in metrics}
         if self._plain and self.rule.is_plain:
             solve = self._plain.conditional_variance if given else self._plain.algorithmic_variance
             return {wanted: solve(counts * self.rule.step, wanted)}
+        if self.batches.factor == 0 or not counts.any():
+            return {metric: np.zeros_like(counts) for metric in metrics}
         values, is_finite = np.zeros((len(counts), len(metrics))), np.isfinite(counts)
         with self._threads(), np.errstate(all="ignore"):
             if not is_finite.all():

@@ -1,6 +1,5 @@
 """The few modes of 𝒦 that carry a whole curve: e^(-u𝒦) W ≈ Σ_j ⟨w_j, W⟩ e^(-θ_j u) w_j."""
 
-import attrs
 import numpy as np
 
 from sgsim import progress
@@ -20,21 +19,10 @@ class AccuracyError(ValueError):
     """The exact solver cannot answer to its stated accuracy in float64."""
 
 
-@attrs.frozen(eq=False)
-class Modes:
-    """Ritz pairs of 𝒦: `rates` θ, and the w_j as the columns of `vectors`, in `basis`.
+def find_modes(basis: Basis, clock: Clock, margin: float, variant: float = 0) -> float:
+    """Grow `basis` until it holds the modes that serve all times. `margin` is at most 1 - ε/limit.
 
-    `shift` is 0 at a stable step, and else a little more than the fastest growth rate.
-    """
-
-    basis: Basis
-    rates: Array
-    vectors: Array
-    shift: float
-
-
-def find_modes(basis: Basis, clock: Clock, margin: float, variant: int = 0) -> Modes:
-    """Grow `basis` until it serves all times. `margin` is at most 1 - ε/limit.
+    Return the shift: 0 at a stable step, and else a little more than the fastest growth rate.
 
     The error at all times is an integral of the error in (z + 𝒦)⁻¹W along the edge of stability:
     the imaginary axis for a flow, and the circle |1 + εz| = 1 for steps. So that is where it is
@@ -47,26 +35,30 @@ def find_modes(basis: Basis, clock: Clock, margin: float, variant: int = 0) -> M
     slowest = 2 * margin * basis.packing.eigenvalues[-1]
     shift = 0.0 if margin >= BORDERLINE else _shift(basis)
     decades: list[int] | None = None
+    done = 0.0
     for turn in range(1, _MOST_ROUNDS):
         radius, top = 1 + clock.step * shift, basis.rates.max() + shift
         fastest = top / max(1 - clock.step * top / (2 * radius), 1e-9)
         low = np.log10((shift / 20 or slowest) / radius / 3)
         high = np.log10(3 * fastest / radius)
         count = int(np.ceil(high - low))
-        failed = []
+        failed: dict[int, float] = {}
         for decade in range(count)[::-1] if decades is None else decades:
-            progress.pulse()
+            progress.report(done)
             place = decade + (turn * _GOLDEN + variant / 3) % 1
             frequency = 10 ** (low + place * (high - low) / count)
             z = shift + radius * 1j * frequency / (1 - 0.5j * clock.step * frequency)
-            if basis.improve(complex(z), tolerance):
-                failed.append(decade)
+            if excess := basis.improve(complex(z), tolerance):
+                failed[decade] = excess
             if shift and (needed := _shift(basis)) > 1.02 * shift:
                 shift, decades = needed, None
                 break
         else:
-            if not (decades := failed):
-                return Modes(basis, *eigenpairs(basis.operator, shift, margin), shift)
+            if not (decades := list(failed)):
+                return shift
+            # The work is about even in the digits that the decades have yet to gain.
+            digits_left = np.log(np.maximum(list(failed.values()), 1)).sum()
+            done = max(done, 1 + digits_left / (count * np.log(tolerance)))
     raise AccuracyError("The exact covariance did not converge; use a smaller step_size")
 
 

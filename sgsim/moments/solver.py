@@ -5,15 +5,16 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sgsim import checks
+from sgsim import checks, progress
 from sgsim.checks import Array
 from sgsim.moments.basis import Basis
-from sgsim.moments.clock import Clock
 from sgsim.moments.curve import Curve
 from sgsim.moments.modes import BORDERLINE, AccuracyError, find_modes
 from sgsim.moments.packing import Packing, check_rank
+from sgsim.moments.projection import Projection, Setting
+from sgsim.moments.sharing import LEAST_MARGIN, far_apart, note, shared_with
 from sgsim.moments.source import Source
-from sgsim.moments.stability import largest_stable_step
+from sgsim.moments.stability import largest_stable_step, margin
 from sgsim.moments.tall import Tall
 from sgsim.problem import Design, Metric
 from sgsim.threads import SMALL_PRODUCT, one_blas_thread
@@ -23,6 +24,8 @@ from sgsim.threads import SMALL_PRODUCT, one_blas_thread
 _DELICATE = 5e-4
 # At a borderline step, the rounding error of the slowest rate shows after this time, over L.
 _BORDERLINE_HORIZON = 1e8
+# A shared basis is complete when this many settings in a row, each unlike all before, add nothing.
+_IDLE_SETTINGS = 3
 
 
 class Moments:
@@ -48,15 +51,15 @@ class Moments:
         design.require_rows("sgsim.Moments")
         self._design = design
         self._step = checks.positive("step_size", step_size)
-        self._batch_factor = checks.nonnegative("batch_factor", batch_factor)
-        self._clock = Clock(self._step if discrete else 0.0)
+        factor = checks.nonnegative("batch_factor", batch_factor)
+        self._setting = Setting(self._step, factor, bool(discrete))
         self._curves: dict[tuple[Metric, bool], tuple[Curve, float]] = {}
 
     @cached_property
     def max_step_size(self) -> float:
         """The step below which second moments stay bounded; inf if there is no limit."""
-        discrete = bool(self._clock.step)
-        return largest_stable_step(self._design, self._batch_factor, discrete=discrete)
+        _, factor, discrete = self._setting
+        return largest_stable_step(self._design, factor, discrete=discrete)
 
     @property
     def is_stable(self) -> bool:
@@ -73,16 +76,16 @@ class Moments:
 
     @cached_property
     def _margin(self) -> float:
-        """At most 1 - ε/limit."""
-        # The limit is at least 2/maxᵢ‖xᵢ‖², which is four safe steps.
-        margin = 1 - max(self._batch_factor, 1) * self._step / (4 * self._design.safe_step)
-        return margin if margin >= 0.25 else 1 - self._step / self.max_step_size
+        return margin(self._design, self._setting)
 
     def _variance(self, t: ArrayLike, metric: Metric, *, given: bool) -> Array:
         times = checks.times("t", t)
         check_rank(self._design.spectrum)
-        if self._batch_factor == 0 or not times.any() or not metric.weight.any():
+        if self._setting.noise:
+            note(self._setting)
+        if not (self._setting.noise and times.any() and metric.diagonal.any()):
             return np.zeros_like(times)
+        metric = self._first_equal(metric)
         if (metric, given) not in self._curves:
             with one_blas_thread(self._design.n * self._design.rank**2 < SMALL_PRODUCT):
                 self._solve(metric, given)
@@ -95,34 +98,68 @@ class Moments:
             )
         return curve(times.ravel()).reshape(times.shape)
 
+    def _first_equal(self, metric: Metric) -> Metric:
+        """With isotropic features prediction is estimation, and need not be solved again."""
+        estimation = self._design.metric("estimation")
+        if metric.name == "prediction" and np.abs(metric.weight - estimation.weight).max() < 1e-13:
+            return estimation
+        return metric
+
     def _solve(self, metric: Metric, given: bool) -> None:
-        if self._margin >= _DELICATE and (tall := Tall.of(self._design)):
-            noise = self._step * self._batch_factor
-            curve = tall.curve(self._design, self._clock, noise, self._margin, metric.weight, given)
-            self._curves[metric, given] = curve, np.inf
-            return
+        design, setting, room = self._design, self._setting, self._margin
         # The basis is too large to keep, so the metrics of train and test error take both sources.
         sources = (False, True) if metric.name in ("in_sample", "test") else (given,)
-        curves, horizons = self._find_curves(metric, sources, 0), [np.inf] * len(sources)
-        if self._margin < _DELICATE:
-            s = self._design.spectrum.eigenvalues
-            start, stop = 0.01 / s[0], 1e3 / (max(abs(self._margin), BORDERLINE) * s[-1])
+        horizons = dict.fromkeys(sources, np.inf)
+        if room >= _DELICATE and (tall := Tall.of(design)):
+            curves = tall.projection(design, metric.weight, given).curves(setting, room)
+        elif room >= LEAST_MARGIN and (shared := shared_with(design, setting)):
+            if metric not in shared.projections or given not in shared.projections[metric].sources:
+                margins = {other: margin(design, other) for other in shared.settings}
+                served = {other: size for other, size in margins.items() if size >= LEAST_MARGIN}
+                shared.projections[metric] = _project(design, metric, sources, served)[0]
+            curves = shared.projections[metric].curves(setting, room)
+        else:
+            curves = self._alone(metric, sources, 0)
+        if room < _DELICATE:
+            s = design.eigenvalues
+            start, stop = 0.01 / s[0], 1e3 / (max(abs(room), BORDERLINE) * s[-1])
             times = np.append(np.geomspace(start, max(stop, 1e3 * self._step), 1000), np.inf)
-            latest = _BORDERLINE_HORIZON / s[0] if abs(self._margin) < BORDERLINE else np.inf
-            pairs = zip(curves, self._find_curves(metric, sources, 1), strict=True)
-            horizons = [min(curve.agrees_until(other, times), latest) for curve, other in pairs]
-        for source, curve, horizon in zip(sources, curves, horizons, strict=True):
-            self._curves[metric, source] = curve, horizon
+            latest = _BORDERLINE_HORIZON / s[0] if abs(room) < BORDERLINE else np.inf
+            for source, other in self._alone(metric, sources, 1).items():
+                horizons[source] = min(curves[source].agrees_until(other, times), latest)
+        for source, curve in curves.items():
+            self._curves[metric, source] = curve, horizons[source]
 
-    def _find_curves(self, metric: Metric, sources: tuple[bool, ...], variant: int) -> list[Curve]:
-        design, clock, noise = self._design, self._clock, self._step * self._batch_factor
-        size = np.abs(metric.weight).max()
-        basis = Basis(Packing(design.spectrum), clock, noise, metric.weight / size)
-        modes = find_modes(basis, clock, self._margin, variant)
-        shares = modes.vectors * (size * noise * (basis.target @ modes.vectors))
-        curves = []
-        for given in sources:
-            source = Source.given(design) if given else Source.averaged(design)
-            rates, amplitudes = source.project(modes, clock)
-            curves.append(Curve(clock, modes.rates, rates, shares.T @ amplitudes))
-        return curves
+    def _alone(self, metric: Metric, sources: tuple[bool, ...], variant: int) -> dict[bool, Curve]:
+        margins = {self._setting: self._margin}
+        projection, shift = _project(self._design, metric, sources, margins, variant)
+        return projection.curves(self._setting, self._margin, shift)
+
+
+def _project(
+    design: Design,
+    metric: Metric,
+    sources: tuple[bool, ...],
+    margins: dict[Setting, float],
+    variant: int = 0,
+) -> tuple[Projection, float]:
+    """Return a projection that serves all the settings in `margins`, and the shift of the last."""
+    size = np.abs(metric.weight).max()
+    basis, idle = Basis(Packing(design.spectrum), metric.weight / size), 0
+    is_alone = len(margins) == 1
+    for index, setting in enumerate(margins if is_alone else far_apart(margins)):
+        known = len(basis.target)
+        basis.aim(setting.clock, setting.noise)
+        # Each setting takes less work than the one before, and is checked at other frequencies.
+        with progress.share(1 - 0.7**index, 1 if is_alone else 1 - 0.7 ** (index + 1)):
+            shift = find_modes(basis, setting.clock, margins[setting], variant + index * np.e)
+        idle = idle + 1 if len(basis.target) == known else 0
+        if idle == _IDLE_SETTINGS:
+            break
+    clock = max((setting.clock for setting in margins), key=lambda clock: clock.step)
+    decays = {}
+    for given in sources:
+        source = Source.given(design) if given else Source.averaged(design)
+        decays[given] = source.project(basis, clock, shift)
+    noise = basis.feedback - basis.products
+    return Projection(basis.sums, basis.products, noise, size * basis.target, decays), shift

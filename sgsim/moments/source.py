@@ -7,8 +7,9 @@ import attrs
 import numpy as np
 
 from sgsim.checks import Array
+from sgsim.moments.basis import Basis
 from sgsim.moments.clock import Clock
-from sgsim.moments.modes import Modes
+from sgsim.moments.projection import Decays
 from sgsim.problem import Design
 
 _INTERPOLATION_TOLERANCE = 1e-10
@@ -56,32 +57,37 @@ class Source:
         uneven = 0.0 if self.covariance is None else np.diag(self.covariance)
         return self.mean**2 + self.variances + uneven
 
-    def project(self, modes: Modes, clock: Clock) -> tuple[Array, Array]:
-        """Return rates d_m and amplitudes, with ⟨Q_j, F(t)⟩ = c Σ_m amplitude_jm decay(d_m, t)."""
-        terms = [(np.zeros(1), modes.basis.forms @ self.residual_variances[:, None])]
-        if self.variances.any():
-            terms.append(self._project_variances(modes, clock))
-        if self.mean.any() or self.residual_mean.any():
-            terms.append(self._project_mean(modes, clock))
-        if self.covariance is not None:
-            terms.append(_project_covariance(self.covariance, modes, clock))
-        rates, amplitudes = zip(*terms, strict=True)
-        return np.concatenate(rates), np.hstack(amplitudes) / modes.basis.packing.n
+    def project(self, basis: Basis, clock: Clock, shift: float) -> Decays:
+        """Return the source in `basis`, for the step of `clock` or any smaller one.
 
-    def _project_variances(self, modes: Modes, clock: Clock) -> tuple[Array, Array]:
-        basis, packing = modes.basis, modes.basis.packing
+        A smaller step's decay, and a flow's, is an average of this one's at other times.
+        """
+        terms = [Decays.steady(basis.forms @ self.residual_variances)]
+        if self.variances.any():
+            terms.append(self._project_variances(basis))
+        has_mean = self.mean.any() or self.residual_mean.any()
+        if has_mean or self.covariance is not None:
+            few = skeleton(basis.packing.eigenvalues, clock, shift)
+            if has_mean:
+                terms.append(self._project_mean(basis, *few))
+            if self.covariance is not None:
+                terms.append(_project_covariance(self.covariance, basis, *few))
+        whole = Decays.joined(terms)
+        return whole._replace(amplitudes=whole.amplitudes / basis.packing.n)
+
+    def _project_variances(self, basis: Basis) -> Decays:
+        packing = basis.packing
         s = packing.eigenvalues
         amplitudes = basis.forms @ (packing.columns**2).T
         for band, at, Q in zip(packing.bands, basis.positions, basis.vectors, strict=True):
             diagonal = Q[:, packing.row_starts[band.rows] - band.entries.start]
             amplitudes[at, band.rows] -= packing.n * s[band.rows] ** 2 * diagonal
-        return clock.pair_rate(s, s), amplitudes * self.variances
+        return Decays(s, s, amplitudes * self.variances)
 
-    def _project_mean(self, modes: Modes, clock: Clock) -> tuple[Array, Array]:
-        basis, packing = modes.basis, modes.basis.packing
+    def _project_mean(self, basis: Basis, nodes: Array, interpolation: Array) -> Decays:
+        packing = basis.packing
         s = packing.eigenvalues
         # res(t) = e + A (b ∘ decay(s, t)) has few independent decays; e is the one of rate 0.
-        nodes, interpolation = skeleton(s, clock, modes.shift)
         parts = interpolation * self.mean
         rates = np.append(0.0, nodes)
         residuals = np.vstack([self.residual_mean, parts @ packing.columns])
@@ -95,14 +101,15 @@ class Source:
                 forms = packing.bilinear_forms(band, Q, gradients)
                 amplitudes[at] -= packing.n * forms[:, first, second]
         amplitudes *= np.where(first == second, 1, 2)
-        return clock.pair_rate(rates[first], rates[second]), amplitudes
+        return Decays(rates[first], rates[second], amplitudes)
 
 
-def _project_covariance(covariance: Array, modes: Modes, clock: Clock) -> tuple[Array, Array]:
+def _project_covariance(
+    covariance: Array, basis: Basis, nodes: Array, interpolation: Array
+) -> Decays:
     """Entry (a, b) decays as decay(s_a) decay(s_b), and each factor is a mix of a few nodes'."""
-    basis, packing = modes.basis, modes.basis.packing
+    packing = basis.packing
     s = packing.eigenvalues
-    nodes, interpolation = skeleton(s, clock, modes.shift)
     first, second = np.triu_indices(len(nodes))
     products, entries = packing.elementwise(np.outer(s, s)), packing.elementwise(covariance)
     amplitudes = np.empty((len(basis.forms), len(first)))
@@ -116,9 +123,7 @@ def _project_covariance(covariance: Array, modes: Modes, clock: Clock) -> tuple[
                 for each in packing.bands
             ]
             amplitudes[position] = np.sum(forms, axis=0)[first, second]
-    return clock.pair_rate(nodes[first], nodes[second]), amplitudes * np.where(
-        first == second, 1, 2
-    )
+    return Decays(nodes[first], nodes[second], amplitudes * np.where(first == second, 1, 2))
 
 
 def skeleton(rates: Array, clock: Clock, shift: float) -> tuple[Array, Array]:

@@ -1,5 +1,7 @@
 """The largest stable step of plain SGD and of stochastic gradient flow, as one eigenvalue."""
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
 from sgsim import checks
@@ -8,10 +10,15 @@ from sgsim.moments.lanczos import top_eigenvalue
 from sgsim.moments.limit import find_limit
 from sgsim.moments.noise import RowNoise
 from sgsim.moments.packing import Packing
+from sgsim.moments.projection import Setting
 from sgsim.moments.tall import Tall
 from sgsim.problem import Design
 from sgsim.rules import Batches, Coefficients
 from sgsim.threads import SMALL_PRODUCT, one_blas_thread
+
+_AMPLE = 0.1
+# A sweep over steps asks for each limit many times.
+_KNOWN: "WeakKeyDictionary[Design, dict[tuple[float, bool], float]]" = WeakKeyDictionary()
 
 
 def largest_stable_step(
@@ -28,6 +35,25 @@ def largest_stable_step(
         if not discrete:
             raise ValueError("momentum needs discrete=True: stochastic gradient flow has none")
         return _with_momentum(design, batch_factor, momentum)
+    known = _KNOWN.setdefault(design, {})
+    if (batch_factor, discrete) not in known:
+        known[batch_factor, discrete] = _plain_limit(design, batch_factor, discrete)
+    return known[batch_factor, discrete]
+
+
+def margin(design: Design, setting: Setting) -> float:
+    """Return 1 - ε/limit, or a lower bound on it if that is cheaper and not near 0."""
+    # The noise's first term is at most q maxᵢ‖xᵢ‖² (s_a + s_b)/2, and s_a s_b at most L times that.
+    q, largest = setting.batch_factor, design.eigenvalues[0]
+    least = 1 - setting.step * (
+        q / design.safe_step / 4 + max(setting.discrete - q, 0) * largest / 2
+    )
+    if least >= _AMPLE:
+        return float(least)
+    return 1 - setting.step / largest_stable_step(design, q, discrete=setting.discrete)
+
+
+def _plain_limit(design: Design, batch_factor: float, discrete: bool) -> float:
     s = design.spectrum.eigenvalues
     if batch_factor == 0:
         return float(2 / s[0]) if discrete else np.inf

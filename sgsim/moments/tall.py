@@ -10,9 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sgsim.checks import Array
-from sgsim.moments.clock import Clock
-from sgsim.moments.curve import Curve
-from sgsim.moments.modes import eigenpairs
+from sgsim.moments.projection import Decays, Projection
 from sgsim.moments.source import Source
 from sgsim.problem import Design
 
@@ -80,25 +78,21 @@ class Tall:
         top = float(np.linalg.eigvalsh(scale[:, None] * growth * scale)[-1])
         return 1 / top if top > rounding else np.inf
 
-    def curve(
-        self, design: Design, clock: Clock, noise: float, margin: float, weight: Array, given: bool
-    ) -> Curve:
-        """Return tr(W C(t)) at a stable step: on average, or `given` the design's own y."""
+    def projection(self, design: Design, weight: Array, given: bool) -> Projection:
+        """Return the whole equation, with its source on average or `given` the design's own y."""
         s = self.eigenvalues
-        pair_rates = clock.pair_rate(s[self.first], s[self.second])
-        rates, modes = eigenpairs(np.diag(pair_rates) - noise * self.noise, 0.0, margin)
+        first, second = s[self.first], s[self.second]
         source = Source.given(design) if given else Source.averaged(design)
         # The mean's residual is e + A (b ∘ decay), so its square has three kinds of decay.
-        terms = [(pair_rates, self.noise * self.pack(source.second_moment))]
+        terms = [Decays(first, second, self.noise * self.pack(source.second_moment))]
         if given:
-            terms += [(s, 2 * self.cross * source.mean), (np.zeros(1), self.rest[:, None])]
+            terms += [Decays(s, 0 * s, 2 * self.cross * source.mean), Decays.steady(self.rest)]
         else:
             A = design.spectrum.rows
-            steady = self.pack((A.T * source.residual_variances) @ A) / design.n
-            terms.append((np.zeros(1), steady[:, None]))
-        decays, amplitudes = zip(*terms, strict=True)
-        shares = modes * (noise * (self.pack(weight) @ modes))
-        return Curve(clock, rates, np.concatenate(decays), shares.T @ np.hstack(amplitudes))
+            terms.append(Decays.steady(self.pack((A.T * source.residual_variances) @ A) / design.n))
+        sums, products = np.diag(first + second), np.diag(first * second)
+        sources = {given: Decays.joined(terms)}
+        return Projection(sums, products, self.noise, self.pack(weight), sources)
 
 
 def _fold(first: NDArray[np.intp], second: NDArray[np.intp]) -> Array:

@@ -66,7 +66,9 @@ class Cache:
     def _key(self, cell: Cell) -> str | None:
         """Hash all that decides the cell's numbers; None if some of it cannot be seen."""
         cls = type(cell.estimator)
-        plan = attrs.asdict(cell, recurse=False, filter=exclude("design", "estimator", "label"))
+        # A cell's neighbours change its values only within their stated accuracy.
+        apart = exclude("design", "estimator", "label", "settings", "shared")
+        plan = attrs.asdict(cell, recurse=False, filter=apart)
         parameters = cell.estimator.parameters
         values = [self._identity(value, cls) for value in (cls, *parameters.values())]
         parts = [*self._shared, *values, cell.design.fingerprint]

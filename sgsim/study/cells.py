@@ -11,6 +11,8 @@ import numpy as np
 from sgsim import checks, progress
 from sgsim.checks import Array
 from sgsim.families.base import WARN_IF_UNSTABLE, Estimator
+from sgsim.moments.projection import Setting
+from sgsim.moments.sharing import Shared, noting, sharing
 from sgsim.problem import Problem
 from sgsim.problem.folds import Folds
 from sgsim.study.curves import Curves
@@ -20,6 +22,8 @@ from sgsim.study.verdict import caveats, instability
 
 # Over so many, rounding to whole steps does not show in the steps of one epoch.
 _MANY_EPOCHS = 1e15
+# What a shared basis costs, and then each cell that uses it, in solves of one cell alone.
+_SHARED_BASIS, _SHARED_CELL = 3, 0.05
 
 
 @attrs.frozen(eq=False)
@@ -81,6 +85,9 @@ class Cell:
     estimator: Estimator
     label: str
     sampled: bool
+    #: Those of the plain solver that it uses, and the basis that it shares with other cells.
+    settings: frozenset[Setting] = frozenset()
+    shared: Shared | None = None
 
     @classmethod
     def plan(cls, design: Problem, estimator: Estimator, label: str, paths: int) -> "Cell":
@@ -89,12 +96,14 @@ class Cell:
         if paths:
             bound.check_rows()
         try:
-            exact = bound.is_exact
+            with noting() as settings:
+                exact = bound.is_exact
         except checks.LimitError:
             raise
         except Exception:
             exact = True  # the cell will meet the same error, and fail without stopping the others
-        return cls(design, estimator, label, not exact or (paths > 0 and bound.stochastic))
+        sampled = not exact or (paths > 0 and bound.stochastic)
+        return cls(design, estimator, label, sampled, frozenset(settings))
 
     def check_sampling(self, request: Request) -> None:
         """Raise ValueError if the runs that `request` needs would not end in good time."""
@@ -107,11 +116,18 @@ class Cell:
                 curves.estimator.check_sampling(reached, runs)
 
     @property
-    def cost(self) -> float:
-        """A rough guess at its seconds, for grouping cells and for the progress bar."""
+    def solve_cost(self) -> float:
+        """A rough guess at the seconds of its exact solves, if it shared nothing."""
         design = self.design
         work = design.training_rows * design.rank**2 if design.has_rows else 30 * design.rank
-        solve = 0.03 + 1e-8 * work
+        return 0.03 + 1e-8 * work
+
+    @property
+    def cost(self) -> float:
+        """A rough guess at its seconds, for grouping cells and for the progress bar."""
+        solve = self.solve_cost
+        if self.shared:
+            solve *= min(_SHARED_BASIS / len(self.shared.settings) + _SHARED_CELL, 1)
         return solve + 3 if self.sampled else solve if self.estimator.stochastic else solve / 20
 
     @cached_property
@@ -152,7 +168,7 @@ def compute(cell: Cell, request: Request) -> Outcome:
         estimator = cell.estimator.on(cell.design)
         # The risks are about as much work as three folds.
         share, of_folds = 3 / (3 + request.all_folds), ""
-        with progress.share(0, share):
+        with progress.share(0, share), sharing(cell.shared):
             values = _values(estimator, request, cell.sampled)
         if request.folds:
             with progress.share(share, 1):

@@ -1,5 +1,6 @@
 """Which cells a study has, and where each goes in its results."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sgsim.families import Estimator
+from sgsim.moments.projection import Setting
+from sgsim.moments.sharing import Shared
 from sgsim.problem import Problem
 from sgsim.study.cells import Cell
 from sgsim.study.sweep import Axis
@@ -55,4 +58,18 @@ def lay_out(
             text = ", ".join([label, *(f"{name}={value}" for name, value in where.items())])
             cells.append(Cell.plan(design, attrs.evolve(estimator, **setting), text, paths))
         index[place] = numbers[key]
-    return Layout(designs, several, axes, list(estimators), index), cells
+    return Layout(designs, several, axes, list(estimators), index), _with_shared_bases(cells)
+
+
+def _with_shared_bases(cells: list[Cell]) -> list[Cell]:
+    """Let the cells that use the plain solver on one design share its basis."""
+    settings: dict[Problem, set[Setting]] = defaultdict(set)
+    for cell in cells:
+        settings[cell.design] |= cell.settings
+    shared = {
+        design: Shared(design, frozenset(own)) for design, own in settings.items() if len(own) > 1
+    }
+    return [
+        attrs.evolve(cell, shared=shared.get(cell.design)) if cell.settings else cell
+        for cell in cells
+    ]

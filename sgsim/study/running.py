@@ -1,10 +1,12 @@
 """Computing cells here, in worker processes or on an executor, with a progress bar."""
 
+import math
 import os
 import signal
 import sys
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
 from contextlib import contextmanager, suppress
@@ -19,7 +21,7 @@ from sgsim.study.cells import Cell, Outcome, Request, compute, failure
 Keep = Callable[[Cell, Outcome], None]
 
 # Cells travel together up to this cost, which is about what an interruption can lose.
-_BATCH_SECONDS = 0.5
+_BATCH_SECONDS, _SHARED_SOLVES = 0.5, 12
 _LOST = (
     "The executor or its cluster stopped before the study was done; run again to carry on. "
     "If a cell crashes it each time, run with workers=2, which fails that cell alone"
@@ -56,15 +58,21 @@ def run_cells(
 def _batches(cells: Sequence[Cell], at_least: int) -> list[list[Cell]]:
     """Group small cells that share a design, and put long ones first so that none ends alone."""
     most = min(_BATCH_SECONDS, sum(cell.cost for cell in cells) / at_least)
-    batches: list[list[Cell]] = []
-    cost = 0.0
+    groups: dict[object, list[Cell]] = defaultdict(list)
     for cell in cells:
-        cost += cell.cost
-        if not batches or cost > most or cell.design is not batches[-1][0].design:
-            batches.append([])
-            cost = cell.cost
-        batches[-1].append(cell)
-    return sorted(batches, key=lambda batch: -max(batch[0].cost, most))
+        groups[cell.shared or cell.design].append(cell)
+    batches: list[list[Cell]] = []
+    for group in groups.values():
+        # Each batch builds a shared basis anew, so it must be long beside that.
+        longest = max(most, _SHARED_SOLVES * group[0].solve_cost) if group[0].shared else most
+        cost = math.inf
+        for cell in group:
+            cost += cell.cost
+            if cost > longest:
+                batches.append([])
+                cost = cell.cost
+            batches[-1].append(cell)
+    return sorted(batches, key=lambda batch: -max(sum(cell.cost for cell in batch), most))
 
 
 def _compute_all(cells: list[Cell], request: Request) -> list[Outcome]:

@@ -1,0 +1,79 @@
+"""A sweep's cells share one basis."""
+
+import numpy as np
+import oracle
+import pytest
+import xarray as xr
+
+import sgsim
+from sgsim import Design, Study, progress
+from sgsim.estimators import SGD
+from sgsim.moments import solver
+
+TIMES = np.geomspace(1e-2, 1e3, 8)
+
+
+@pytest.fixture(scope="module")
+def design():
+    return Design.synthetic(45, 20, correlation=0.3, beta=np.linspace(-1, 1, 20))
+
+
+def sweep(design, estimators=("sgd",), **options):
+    limit = SGD(batch_size=1).on(design).max_step_size
+    values = {"step_size": limit * np.array([1e-3, 0.1, 0.4, 0.7, 0.98]), "batch_size": [1, 3, 40]}
+    return Study(design, estimators, times=TIMES, sweep=values, **options)
+
+
+@pytest.fixture
+def bases(monkeypatch):
+    made, basis = [], solver.Basis
+    monkeypatch.setattr(solver, "Basis", lambda *given: made.append(basis(*given)) or made[-1])
+    return made
+
+
+def test_one_basis_a_metric_gives_every_cell_its_own_answer(design, bases):
+    results = sweep(design, ["sgd", "sgf"], metrics=["estimation", "in_sample"]).run()
+    assert len(bases) == 2
+    assert len(bases[0].target) < 20 * 21 / 2
+    X, second = design.X, np.outer(design.beta, design.beta)
+    for name, step, batch in [("sgd", 4, 0), ("sgd", 2, 1), ("sgf", 1, 0)]:
+        cell = results.sel(estimator=name).isel(step_size=step, batch_size=batch)
+        setting = TIMES, float(cell.step_size), 1 / int(cell.batch_size), name == "sgd"
+        true = oracle.risk_parts(X, second, 1, {"W": np.eye(20)}, *setting)["W"]
+        pairs = [
+            (cell.algorithmic_variance.sel(metric="estimation"), true["algorithmic_variance"]),
+            (cell.train_error, oracle.errors(X, design.y, [(X, design.y)], *setting)[0]),
+        ]
+        for ours, theirs in pairs:
+            assert (np.abs(ours - theirs) <= 1e-7 * np.maximum.accumulate(theirs)).all()
+
+
+def test_a_resumed_study_has_the_same_numbers(design, tmp_path):
+    whole = sweep(design).run(cache=tmp_path)
+    for path in sorted(tmp_path.rglob("*.npz"))[::5]:
+        path.unlink()
+    xr.testing.assert_equal(sweep(design).run(cache=tmp_path), whole)
+
+
+def test_a_step_past_the_limit_is_solved_alone(design, bases):
+    limit = SGD(batch_size=1).on(design).max_step_size
+    steps = {"step_size": [limit / 10, limit / 2, 1.1 * limit]}
+    study = Study(design, [SGD(batch_size=1)], times=[1], sweep=steps, metrics=["in_sample"])
+    with pytest.warns(sgsim.UnstableStepWarning):
+        results = study.run()
+    assert len(bases) == 3  # one that is shared, and two that check each other
+    assert results.status.values.ravel().tolist() == ["ok", "ok", "unstable"]
+
+
+def test_isotropic_prediction_risk_needs_no_solve_of_its_own(bases):
+    sgd = SGD().on(Design.synthetic(30, 20))
+    np.testing.assert_allclose(sgd.risk(TIMES, "prediction"), sgd.risk(TIMES), rtol=1e-12)
+    assert len(bases) == 1
+
+
+def test_progress_moves_within_one_solve(design):
+    fractions = []
+    with progress.watched(fractions.append):
+        SGD(batch_size=1).on(design).risk(1)
+    assert fractions == sorted(fractions)
+    assert len({fraction for fraction in fractions if 0 < fraction < 1}) >= 2
