@@ -190,6 +190,33 @@ def test_a_prior_is_the_average_of_its_signals():
     np.testing.assert_allclose(bayes, np.mean(fixed, axis=0), rtol=1e-7)
 
 
+def test_a_flow_that_diverges_slowly_reaches_inf():
+    flow = e.SGF(step_size=1e3).on(Population(np.ones(1000)))
+    with pytest.warns(sgsim.UnstableStepWarning):
+        assert flow.risk([1e3, 1e6]).tolist() == [np.inf, np.inf]
+
+
+def test_rounding_in_a_filter_is_not_chased_through_the_spectrum():
+    population, asked = Population.power_law(100_000, 1), []
+
+    def gains(s):
+        asked.append(len(s))
+        return 1 - 1e-9 + 1e-14 * np.sin(1e9 * s)[None]
+
+    bias = population.filter_bias(gains, population.metric("estimation"))
+    assert bias == pytest.approx(1e-18, rel=1e-4, abs=0)
+    assert sum(asked) < 1000
+
+
+def test_runs_that_would_draw_for_days_are_refused_or_cut_short():
+    population = Population.power_law(100_000, 1)
+    for batch_size, steps in ((32, 1e6), (10**4, 1)):
+        with pytest.raises(ValueError, match=r"would draw .* past the limit"):
+            e.SGD(batch_size=batch_size).on(population).path(steps=steps)
+    sgd = e.SGD(batch_size=20).on(population)
+    assert sgd.steps(sgd.reach("path", 1e9)) == 100
+
+
 def test_memory_is_a_few_vectors():
     e.MomentumSGD().on(Population([1.0])).risk(1)  # compiling has its own memory
     tracemalloc.start()

@@ -84,6 +84,22 @@ def test_after_equal_epochs_shuffling_leads_and_averaging_ends_best(study):
         assert errors["conjugate_gradient"][at] == pytest.approx(error, rel=1e-4)
 
 
+def test_learning_curves_have_the_exponents_of_the_theory(study):
+    names = study("learning_curves")
+    for fitted, theory in zip(names["fitted"].values, [-1 / 2, -1, -4 / 3], strict=True):
+        assert fitted == pytest.approx([theory] * 3, abs=0.005)
+    assert names["noisy_fitted"].values == pytest.approx([0, 0, -1 / 2], abs=0.01)
+    assert Path("learning_curves.png").exists()
+
+
+def test_larger_budgets_go_to_larger_models_as_the_theory_says(study):
+    names = study("compute_optimal")
+    assert list(dict.fromkeys(names["best_size"])) == names["SIZES"]
+    assert names["loss_exponent"] == pytest.approx(-1 / 3, abs=0.02)
+    assert names["size_exponent"] == pytest.approx(1 / 3, abs=0.05)
+    assert Path("compute_optimal.png").exists()
+
+
 def test_the_runner_runs_every_script_and_fails_if_one_does(tmp_path):
     runner = shutil.copy(STUDIES / "run_all.py", tmp_path)
     (tmp_path / "bad.py").write_text("raise ValueError('broken on purpose')")

@@ -14,7 +14,7 @@ from sgsim.checks import Array
 from sgsim.families.definition import Definition
 from sgsim.families.divergence import diverges, risk_scale
 from sgsim.families.evaluation import ERRORS, RISKS, Evaluation
-from sgsim.families.reach import CHEAP_STEPS, latest_time
+from sgsim.families.reach import CHEAP_DRAWS, CHEAP_STEPS, latest_time
 
 # A study gives one warning for all its cells. Unlike a warnings filter, this is safe in threads.
 WARN_IF_UNSTABLE = ContextVar("WARN_IF_UNSTABLE", default=True)
@@ -205,9 +205,10 @@ class Estimator(Definition):
             needs_runs = self.simulates(quantity, np.array([until]), metric)
         if not needs_runs:
             return until
+        most = min(CHEAP_STEPS, CHEAP_DRAWS // max(self._draws_a_step, 1))
         if self.stochastic and np.isnan(self.sampling_steps(np.array([until]))[0]):
-            return min(until, CHEAP_STEPS * self.design.safe_step)  # a loop that does not say so
-        return latest_time(self.sampling_steps, CHEAP_STEPS, until)
+            return min(until, most * self.design.safe_step)  # a loop that does not say so
+        return latest_time(self.sampling_steps, most, until)
 
     @property
     def _knows_limit(self) -> bool:

@@ -16,6 +16,8 @@ from sgsim.problem import Design, Metric, Problem
 
 DEFAULT_BATCH_SIZE = 32
 MOST_STEPS_A_RUN, MOST_STEPS_IN_ALL = 1e9, 2e10
+# On a population, the random numbers that all runs may draw, and that one step may.
+MOST_DRAWS, MOST_DRAWS_A_STEP = 1e12, 2e8
 
 
 @attrs.frozen(kw_only=True)
@@ -177,6 +179,18 @@ class Definition(abc.ABC):
                 f"past the limit of {MOST_STEPS_A_RUN:.0e} a run or {MOST_STEPS_IN_ALL:.0e} in "
                 "all; ask for earlier times or fewer runs"
             )
+        each = self._draws_a_step
+        if runs * steps * each > MOST_DRAWS or (steps > 0 and each > MOST_DRAWS_A_STEP):
+            raise checks.LimitError(
+                f"Simulating {self.name} on this population would draw {each:.3g} numbers in each "
+                f"of {runs} × {steps:.3g} steps, past the limit of {MOST_DRAWS_A_STEP:.0e} a step "
+                f"or {MOST_DRAWS:.0e} in all; take fewer steps, runs, features or rows in a batch"
+            )
+
+    @property
+    def _draws_a_step(self) -> int:
+        """The size of the fresh rows that one step of a run takes."""
+        return 0 if self.design.has_rows else self.design.rank
 
     @property
     def step(self) -> float | None:

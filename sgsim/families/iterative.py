@@ -238,6 +238,10 @@ class IterativeEstimator(Estimator):
             )
         return counts
 
+    @property
+    def _draws_a_step(self) -> int:
+        return super()._draws_a_step * self._batches.size
+
     def _variance(self, times: Array, metric: Metric, *, given: bool) -> Array | None:
         design, counts = self.design, self._counts(times)
         if self.shuffle or not self._dynamics.is_exact(counts):

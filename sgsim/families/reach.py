@@ -8,6 +8,8 @@ from sgsim.checks import Array
 
 #: The steps that a run may take on a grid that the user did not choose.
 CHEAP_STEPS = 100_000
+#: On a population, the random numbers that it may draw there: a few seconds' worth.
+CHEAP_DRAWS = 200_000_000
 
 
 def latest_time(steps: Callable[[Array], Array], most: float, until: float) -> float:

@@ -21,6 +21,8 @@ _SMOOTH, _ROUNDING = 1e-9, 1e-14
 # A block would damp a mode that grows by more than this many e-folds, however small it still is.
 _MOST_GROWTH = 4
 _WATCHED_EIGENVALUES, _MOST_AGEING = 8, 1.6
+# Above this a block's products may overflow, long before single steps would take the state there.
+_OVERFLOWING = 1e150
 
 
 class Recursion(abc.ABC):
@@ -67,6 +69,9 @@ def march(recursion: Recursion, rule: Rule, counts: Array, start: float = 0.0) -
             if wait <= 0 and room >= _SHORTEST_BLOCK:
                 block = Block.of(k, min(length, room))
                 error, values = _try_block(recursion, rule, block)
+                is_stuck = length == _SHORTEST_BLOCK and taken > MOST_SINGLE_STEPS
+                if is_stuck and error > 1 and np.abs(recursion.reading()).max() > _OVERFLOWING:
+                    break
                 rescaling = _rescaling(error)
                 if error <= 1:
                     # Fast modes keep dying, so blocks can also grow with the steps behind them.

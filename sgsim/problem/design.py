@@ -152,9 +152,9 @@ class Design(Problem):
         """Prepare real data, using the training rows alone.
 
         The test rows are `X_test` and `y_test`, or a random `test_fraction`. `intercept` centres X
-        and y, and `standardize` scales each column of X to unit mean square. `beta` refers to the
-        scaled X. A pandas, polars or Arrow frame is read as `from_csv` reads a file, and so is an
-        array that comes with `categorical` or `missing`.
+        and y, and `standardize` scales each column of X to unit mean square. `beta` and `start`
+        refer to the scaled X. A pandas, polars or Arrow frame is read as `from_csv` reads a file,
+        and so is an array that comes with `categorical` or `missing`.
         """
         if column_names(X) is None and missing is None and categorical is None:
             data = Data.check(X, y, X_test, y_test)

@@ -10,8 +10,8 @@ from sgsim.problem.nodes import Panel, series
 _POINTS, _WIDEST = 14, 3.0
 # A panel's last terms may add this share of the sum. The error is far less, since they oscillate.
 _TOLERANCE = 1e-8
-# A squared difference from 1 has this rounding error, so nothing smaller need be resolved.
-_ROUNDING = 1e-26
+# A filter g has this rounding error, so (1 - g)² has |1 - g| times it. That need not be resolved.
+_ROUNDING = 1e-13
 _PANELS_AT_ONCE = 1024
 
 
@@ -22,7 +22,7 @@ def spectral_sum(function: Callable[[Array], Array], s: Array, weights: Array) -
     not smooth in log s, panels are split until they hold the eigenvalues themselves.
     """
     waiting, total = list(_panels(s, 0)), np.zeros(1)
-    floor = _ROUNDING * weights.sum()
+    floor = _ROUNDING**2 * weights.sum()
     while waiting:
         panels, waiting = waiting[:_PANELS_AT_ONCE], waiting[_PANELS_AT_ONCE:]
         ends = np.cumsum([len(panel.values) for panel in panels])
@@ -34,7 +34,8 @@ def spectral_sum(function: Callable[[Array], Array], s: Array, weights: Array) -
                 continue
             if not panel.is_exact:
                 error = mass * np.abs(series(own)[:, -2:]).max(axis=1)
-                if (error > _TOLERANCE * least + floor).any():
+                rounding = floor + _ROUNDING * mass * np.sqrt(own.max(axis=1))
+                if (error > _TOLERANCE * least + rounding).any():
                     waiting.extend(_halves(panel.s, panel.start))
                     continue
             part = own @ panel.spread(weights[panel.place])
