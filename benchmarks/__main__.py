@@ -3,7 +3,17 @@
 import argparse
 from importlib import import_module
 
-GROUPS = ["exact", "sampling", "spectral", "tables", "tune", "processes"]
+GROUPS = [
+    "exact",
+    "rules",
+    "population",
+    "sweeps",
+    "sampling",
+    "spectral",
+    "tables",
+    "tune",
+    "processes",
+]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("groups", nargs="*", help=f"some of {', '.join(GROUPS)}; by default all")
