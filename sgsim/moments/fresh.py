@@ -33,7 +33,7 @@ class FreshCoupling(Coupling):
     ) -> None:
         s = nodes.values
         ones, zeros = np.ones_like(s), np.zeros_like(s)
-        masses = nodes.spread(np.stack([population.signal_squares, np.ones(population.rank)]))
+        masses = nodes.spread([population.signal_squares, np.broadcast_to(1.0, population.rank)])
         self.pairs, self.own = Pairs.diagonal(s), factor
         self.signal = np.array([ones, zeros])
         self.gather = np.concatenate([*(masses * s), zeros, [population.noise_variance]])[None]
@@ -78,7 +78,7 @@ class FreshNoise(Noise):
             _TOLERANCE,
             _WIDEST,
         )
-        x, counts = shares(nodes.values), nodes.spread(np.ones(population.rank))
+        x, (counts,) = shares(nodes.values), nodes.spread([np.broadcast_to(1.0, population.rank)])
         low, high = 1.5 * x.max(), 2 * (counts @ x + x.max())
         return float(brentq(lambda root: counts @ (x / (root - x)) - 1, low, high, xtol=1e-300))
 

@@ -40,7 +40,7 @@ class RowCoupling(Coupling):
         self._metrics = [metric.weight for metric in metrics]
         # res = e + A (b ∘ m) + noise, so its square has a constant term, and one linear in m.
         residual = source.residual_mean
-        linear = nodes.spread(A * source.mean) * (2 * residual)[:, None]
+        linear = self._onto_nodes(A * source.mean) * (2 * residual)[:, None]
         self._lower = root[:, None] * np.column_stack(
             [linear, residual**2 + source.residual_variances]
         )
@@ -79,6 +79,10 @@ class RowCoupling(Coupling):
         self.gather = np.hstack([(gather * self.pairs.counts).reshape(len(lower), -1), lower])
 
     @abc.abstractmethod
+    def _onto_nodes(self, weights: Array) -> Array:
+        """Move weights on the eigenvalues, along the last axis, onto the nodes."""
+
+    @abc.abstractmethod
     def _held(self, gram: Array) -> Array:
         """Return what to keep of a G_j."""
 
@@ -93,6 +97,9 @@ class RowCoupling(Coupling):
 
 class DirectCoupling(RowCoupling):
     """One element for each entry of the covariance."""
+
+    def _onto_nodes(self, weights: Array) -> Array:
+        return weights
 
     def _held(self, gram: Array) -> Array:
         entries: Array = gram[self.pairs.first, self.pairs.second]
@@ -118,6 +125,9 @@ class InterpolatedCoupling(RowCoupling):
         self._interpolation = nodes.spread(np.eye(design.rank))
         self._sums = np.empty((0, 0, len(nodes.values) * (len(nodes.values) + 1) // 2))
         super().__init__(design, batches, source, metrics, nodes)
+
+    def _onto_nodes(self, weights: Array) -> Array:
+        return weights @ self._interpolation
 
     def _held(self, gram: Array) -> Array:
         return gram

@@ -36,7 +36,10 @@ class Eigenbasis(abc.ABC):
             kept = np.flatnonzero(s > max(EPSILON * len(s) * s[-1], -2 * s[0]))[::-1]
             return _Rotated(s[kept], np.ascontiguousarray(V[:, kept]))
         variances = covariance.entries()
-        order = np.argsort(-variances, kind="stable")[: np.count_nonzero(variances)]
+        rank = int(np.count_nonzero(variances))
+        # A spectrum usually comes in order, and then a slice spares every copy.
+        is_sorted = (variances[:-1] >= variances[1:]).all()
+        order = slice(rank) if is_sorted else np.argsort(-variances, kind="stable")[:rank]
         return _Sorted(variances[order], order, len(variances))
 
     @abc.abstractmethod
@@ -59,11 +62,11 @@ class Eigenbasis(abc.ABC):
 
 @attrs.frozen(eq=False)
 class _Sorted(Eigenbasis):
-    order: NDArray[np.intp]
+    order: NDArray[np.intp] | slice
     p: int
 
     def coordinates(self, vectors: Array) -> Array:
-        return vectors.take(self.order, axis=-1)
+        return vectors[..., self.order]
 
     def vectors(self, coordinates: Array) -> Array:
         vectors = np.zeros((*coordinates.shape[:-1], self.p))

@@ -53,7 +53,7 @@ class Diagonal(Form):
         return products
 
     def entries(self) -> Array:
-        return self.diagonal + self.constant
+        return self.diagonal + self.constant if self.constant else self.diagonal
 
 
 @attrs.frozen(eq=False)

@@ -4,8 +4,10 @@ Whatever a rule does along an eigenvalue s is a smooth function of log s. So the
 into panels, and on each, Chebyshev's points replace the eigenvalues, unless those are fewer.
 """
 
-from collections.abc import Callable, Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from operator import neg
 
 import attrs
 import numpy as np
@@ -17,7 +19,7 @@ from sgsim.checks import Array
 _TRIAL, _SPARE = 24, 3
 # A panel is cut at a gap that is at least this share of its width, and else in the middle.
 _GAP = 0.25
-_EIGENVALUES_AT_ONCE = 1 << 13
+_EIGENVALUES_AT_ONCE = 1 << 12
 
 
 def _points(count: int) -> Array:
@@ -59,7 +61,7 @@ class Panel:
     def cut(s: Array) -> int:
         """Return where to split eigenvalues that differ. Any wide gap holds one of the `marks`."""
         marks = _between(s, np.linspace(-1, 1, round(1 / _GAP) + 1)[1:-1])
-        cuts = np.array([np.count_nonzero(s > mark) for mark in marks]).clip(1, len(s) - 1)
+        cuts = np.clip([bisect_left(s, -mark, key=neg) for mark in marks], 1, len(s) - 1)
         gaps = np.log(s[cuts - 1] / s[cuts])
         is_wide = gaps.max() >= _GAP * np.log(s[0] / s[-1])
         return int(cuts[gaps.argmax()] if is_wide else cuts[len(cuts) // 2])
@@ -72,17 +74,23 @@ class Panel:
     def is_exact(self) -> bool:
         return self.values is self.s or len(self.values) == 1
 
-    def spread(self, weights: Array) -> Array:
-        """Move `weights`, of shape (..., len(s)), onto the nodes, as `Nodes.spread` does."""
+    def spread(self, weights: Sequence[Array] | Array) -> Array:
+        """Move this panel's part of each row of `weights` onto its nodes; see `Nodes.spread`."""
         if self.values is self.s:
-            return weights
-        count = len(self.values)
-        moments = np.zeros((*weights.shape[:-1], count))
-        width = np.log(self.s[0] / self.s[-1]) or 1
+            return np.array([row[self.place] for row in weights])
+        count, width = len(self.values), np.log(self.s[0] / self.s[-1]) or 1
+        moments = np.zeros((len(weights), count))
+        terms = np.ones((max(count, 2), min(len(self.s), _EIGENVALUES_AT_ONCE)))
         for first in range(0, len(self.s), _EIGENVALUES_AT_ONCE):
-            part = slice(first, first + _EIGENVALUES_AT_ONCE)
-            x = 2 / width * np.log(self.s[part] / self.s[-1]) - 1
-            moments += weights[..., part] @ chebyshev.chebvander(x, count - 1)
+            s = self.s[first : first + _EIGENVALUES_AT_ONCE]
+            T, part = terms[:, : len(s)], slice(self.start + first, self.start + first + len(s))
+            # Chebyshev's recurrence, in place: a million eigenvalues spend most of their time here.
+            twice = 4 / width * np.log(s / self.s[-1]) - 2
+            T[1] = twice / 2
+            for degree in range(2, count):
+                np.multiply(twice, T[degree - 1], out=T[degree])
+                T[degree] -= T[degree - 2]
+            moments += np.array([row[part] for row in weights]) @ T[:count].T
         return moments @ _to_series(count)
 
 
@@ -126,7 +134,6 @@ class Nodes:
     def values(self) -> Array:
         return np.concatenate([panel.values for panel in self.panels])
 
-    def spread(self, weights: Array) -> Array:
-        """Return u with Σ_a weights_a f(s_a) ≈ Σ_μ u_μ f(values_μ), along the last axis."""
-        parts = [panel.spread(weights[..., panel.place]) for panel in self.panels]
-        return np.concatenate(parts, axis=-1)
+    def spread(self, weights: Sequence[Array] | Array) -> Array:
+        """Return u with Σ_a w_a f(s_a) ≈ Σ_μ u_μ f(values_μ), for each row w of `weights`."""
+        return np.hstack([panel.spread(weights) for panel in self.panels])

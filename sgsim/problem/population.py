@@ -65,7 +65,8 @@ class Population(Problem):
         start: ArrayLike | None = None,
         seed: int = 0,
     ) -> None:
-        shape = checks.floats("covariance", covariance).shape
+        is_array = isinstance(covariance, np.ndarray)
+        shape = np.shape(covariance if is_array else checks.floats("covariance", covariance))
         if len(shape) not in (1, 2) or len(set(shape)) > 1 or not shape[0]:
             raise ValueError(
                 f"covariance must be a p×p matrix or its diagonal, not of shape {shape}"
@@ -182,7 +183,10 @@ class Population(Problem):
     def signal_squares(self) -> Array:
         """The mean square of β₀ - start along each eigenvector."""
         signal, basis = self._signal, self._basis
-        return frozen(basis.variances(signal.variances) + basis.coordinates(signal.mean) ** 2)
+        squares = np.ascontiguousarray(basis.variances(signal.variances))
+        if signal.mean.any():
+            squares = squares + basis.coordinates(signal.mean) ** 2
+        return frozen(squares)
 
     def trace(self, function: OfEigenvalues, metric: Metric) -> Array:
         return spectral_sum(function, self.eigenvalues, metric.diagonal)

@@ -47,7 +47,7 @@ class Prior:
 
     def aligned(self, p: int, features: Names | None) -> "Prior":
         """Return the prior for p features, with labelled variances put in their order."""
-        if self.variances is None:
+        if self.variances is None or (len(self.variances) == p and self._labels is None):
             return self
         variances = checks.vector("variances", self.variances, p, "features")
         return Prior(self.strength, variances[order("variances", self._labels, features)])
@@ -57,7 +57,8 @@ class Prior:
         if self.variances is None:
             return np.broadcast_to(self.strength / p, p)
         shares: Array = self.variances / self.variances.max()
-        return shares * (self.strength / float(shares.sum()))
+        shares *= self.strength / shares.sum()
+        return shares
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Prior) or self.strength != other.strength:

@@ -38,7 +38,7 @@ def spectral_sum(function: Callable[[Array], Array], s: Array, weights: Array) -
                 if (error > _TOLERANCE * least + rounding).any():
                     waiting.extend(_halves(panel.s, panel.start))
                     continue
-            part = own @ panel.spread(weights[panel.place])
+            part = own @ panel.spread([weights])[0]
             total = total + np.where(np.isinf(own).any(axis=1), np.inf, part)
     return np.maximum(np.broadcast_to(total, len(values[0])), 0)
 

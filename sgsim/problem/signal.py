@@ -82,7 +82,7 @@ class Signal:
         """E β₀ - start."""
         if not isinstance(self.beta, Prior):
             return self.beta - self.start
-        return np.zeros(self.p) if self.beta_fitted else -self.start
+        return -self.start if self.start.any() and not self.beta_fitted else np.zeros(self.p)
 
     @property
     def variances(self) -> Array:
