@@ -26,7 +26,7 @@ def test_risk_under_an_uneven_prior_and_a_start(n, p, momentum):
     signal = np.column_stack([np.diag(np.sqrt(3 * variances / variances.sum())), -start])
     weights = {"estimation": np.eye(p), "in_sample": X.T @ X / n, "prediction": covariance}
     counts = [0, 3, 40, 400]
-    true = stepped.risk_parts(method.moments, X, signal, 1, weights, counts)
+    true = stepped.risk_parts(method.moments, X, signal, np.eye(n), weights, counts)
     for (quantity, metric), curve in true.items():
         ours = getattr(bound, quantity)(steps=counts, metric=metric)
         assert (np.abs(ours - curve) <= 1e-6 * np.maximum.accumulate(curve)).all()

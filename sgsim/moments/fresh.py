@@ -17,7 +17,7 @@ from sgsim.problem.nodes import Nodes
 from sgsim.rules import Coefficients, Rule
 
 # Interpolation over the eigenvalues: its tolerance, and the largest ratio within a panel.
-_TOLERANCE, _WIDEST = 1e-9, 8.0
+_TOLERANCE, _WIDEST = 2e-8, 8.0
 # The mean's stability is checked at this many eigenvalues. Between them, sΨ may be a little more.
 _CHECKED, _BETWEEN = 64, 1.1
 
