@@ -10,6 +10,12 @@ from fractions import Fraction
 import numpy as np
 
 
+def kron(left, right):
+    """`np.kron` of matrices, without the overhead that would dominate small ones."""
+    left = np.atleast_2d(left)
+    return (left[:, None, :, None] * right[:, None]).reshape(len(left) * len(right), -1)
+
+
 def heavy_ball(gamma):
     """Return (step, k) ↦ T, u, c, with z ← T z + u ĝ(cᵀz) and ĝ minus the gradient."""
 
@@ -56,7 +62,8 @@ class Method:
         T, u, c = (np.array(part, dtype=float) for part in self.rule(step, k))
         T = T - self.decay * np.outer(u, c)
         keep, take = (1, 1) if self.ema is None else (self.ema, 1 - self.ema)
-        whole = np.block([[T, np.zeros((len(T), 1))], [take * T[:1], keep]])
+        whole = np.diag(np.full(len(T) + 1, float(keep)))
+        whole[:-1, :-1], whole[-1, :-1] = T, take * T[0]
         return whole, np.append(u, take * u[0]), np.append(c, 0)
 
     def row_weights(self, n):
@@ -88,8 +95,8 @@ class Method:
             if k == max(counts):
                 break
             T, u, c = self.coefficients(k)
-            push, point = np.kron(u[:, None], np.eye(p)), np.kron(c, np.eye(p))
-            F = np.kron(T, np.eye(p)) - np.kron(np.outer(u, c), S)
+            push, point = kron(u[:, None], np.eye(p)), kron(c, np.eye(p))
+            F = kron(T, np.eye(p)) - kron(np.outer(u, c), S)
             residual, M = L - X @ (point @ Z), point @ C @ point.T
             squares = np.sum(residual**2, axis=1) + np.sum(X @ M * X, axis=1)
             gradient = X.T @ residual / n
@@ -111,16 +118,16 @@ class Method:
         (n, p), m = X.shape, L.shape[1]
         T, u, c = self.coefficients(0)
         size = len(u) * p
-        push = np.vstack([np.kron(u[:, None], np.eye(p)), np.zeros((m, p))])
-        residuals = np.hstack([-X @ np.kron(c, np.eye(p)), L])
+        push = np.vstack([kron(u[:, None], np.eye(p)), np.zeros((m, p))])
+        residuals = np.hstack([-X @ kron(c, np.eye(p)), L])
         change = push @ X.T @ residuals / n
-        of_gradient = np.kron(change, change)
-        change[:size, :size] += np.kron(T - np.eye(len(T)), np.eye(p))
+        of_gradient = kron(change, change)
+        change[:size, :size] += kron(T - np.eye(len(T)), np.eye(p))
         one = np.eye(size + m)
         rows = [np.outer(push @ x, residual) for x, residual in zip(X, residuals, strict=True)]
         weighted = zip(self.row_weights(n), rows, strict=True)
-        noise = sum(weight * np.kron(row, row) for weight, row in weighted) / n - of_gradient
-        E = np.kron(change, one) + np.kron(one, change) + np.kron(change, change) + self.q * noise
+        noise = sum(weight * kron(row, row) for weight, row in weighted) / n - of_gradient
+        E = kron(change, one) + kron(one, change) + kron(change, change) + self.q * noise
         i, j = np.triu_indices(size + m)
         upper, lower = i * (size + m) + j, j * (size + m) + i
         E = E[upper][:, upper] + E[upper][:, lower] * (i != j)
@@ -177,9 +184,9 @@ def errors(moments, X, y, row_sets, counts):
 def spectral_radius(method, X):
     """Return that of the dense map of a constant rule's second moments, for X of full rank."""
     (n, p), (T, u, c) = X.shape, method.coefficients(0)
-    T, feedback = np.kron(T[:-1, :-1], np.eye(p)), np.outer(u[:-1], c[:-1])
-    mean = np.kron(feedback, X.T @ X / n)
-    rows = [np.kron(feedback, np.outer(x, x)) for x in X]
+    T, feedback = kron(T[:-1, :-1], np.eye(p)), np.outer(u[:-1], c[:-1])
+    mean = kron(feedback, X.T @ X / n)
+    rows = [kron(feedback, np.outer(x, x)) for x in X]
     weighted = zip(method.row_weights(n), rows, strict=True)
-    noise = sum(weight * np.kron(row, row) for weight, row in weighted) / n - np.kron(mean, mean)
-    return np.abs(np.linalg.eigvals(np.kron(T - mean, T - mean) + method.q * noise)).max()
+    noise = sum(weight * kron(row, row) for weight, row in weighted) / n - kron(mean, mean)
+    return np.abs(np.linalg.eigvals(kron(T - mean, T - mean) + method.q * noise)).max()
