@@ -4,6 +4,7 @@ It shares no code with sgsim. Each direction keeps the second moment of (state, 
 """
 
 import numpy as np
+from stepped import advance
 
 
 def risk(method, s, squares, noise, counts):
@@ -51,3 +52,30 @@ def plain_risk_by_squaring(s, squares, noise, step, q, counts):
                 states[index] += E @ states[index]
         E = 2 * E + E @ E
     return states[:, :size]
+
+
+def risk_by_squaring(method, s, squares, counts):
+    """The noiseless `risk` of any constant rule at any count, for a few eigenvalues."""
+    T, u, c = method.coefficients(0)
+    size, p = len(u) + 1, len(s)
+    push, error = np.append(u, 0), np.append(-c, 1)
+    E = np.kron(
+        method.q * (np.outer(s, s) + np.diag(s**2)),
+        np.outer(np.kron(push, push), np.kron(error, error)),
+    )
+    E, one = E.astype(np.longdouble), np.eye(size)
+    for a in range(p):
+        D = np.pad(T - np.eye(size - 1), (0, 1)) + np.longdouble(s[a]) * np.outer(push, error)
+        own = slice(a * size**2, (a + 1) * size**2)
+        E[own, own] += np.kron(D, one) + np.kron(one, D) + np.kron(D, D)
+    second = np.zeros((len(counts), p, size, size), dtype=np.longdouble)
+    second[..., -1, -1] = squares
+    starts = [method.window_start(count) for count in counts]
+    widths = [count - start for count, start in zip(counts, starts, strict=True)]
+    second = advance(E, second.reshape(len(counts), -1), starts).reshape(second.shape)
+    second[..., -2, :] = second[..., -2] = 0  # the window's total starts afresh
+    second = advance(E, second.reshape(len(counts), -1), widths).reshape(second.shape)
+    missed = np.zeros((len(counts), size), dtype=np.longdouble)
+    shown = -2 if method.tail or method.ema is not None else 0
+    missed[:, shown], missed[:, -1] = 1 / np.longdouble(widths) if method.tail else 1, -1
+    return np.einsum("ti,taij,tj->ta", missed, second, missed).astype(float)

@@ -70,6 +70,20 @@ def test_a_power_law_is_right_relative_to_itself_for_ten_decades():
     np.testing.assert_allclose(sgd.risk(steps=counts, metric="prediction"), true, rtol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("average", "options"), [(None, {}), (Tail(0.5), {"tail": 0.5}), (EMA(0.99), {"ema": 0.99})]
+)
+def test_so_is_one_with_momentum_and_an_average(average, options):
+    s, counts = np.geomspace(1, 1e-9, 10), [10**power for power in range(10)]
+    squares = s**0.3
+    population = Population(s, beta=np.sqrt(squares), noise_variance=0)
+    bound = e.MomentumSGD(batch_size=2, average=average).on(population)
+    method = stepped.Method(stepped.heavy_ball(0.9), bound.step, 1 / 2, **options)
+    true = one_pass.risk_by_squaring(method, s, squares, counts) @ s
+    assert true[-1] < 1e-10 * true[0]
+    np.testing.assert_allclose(bound.risk(steps=counts, metric="prediction"), true, rtol=1e-6)
+
+
 def test_the_recursion_is_that_of_a_plain_loop_on_fresh_rows():
     rng, runs, step, schedule = np.random.default_rng(1), 20_000, 0.02, stepped.cosine(30, 5)
     beta, velocity = np.tile(np.array(DENSE["start"], float), (runs, 1)), 0
