@@ -26,7 +26,7 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
     assert "sgsim" in namespace
 
 
-@pytest.mark.parametrize("page", ["command-line.md", "linear-methods.md"])
+@pytest.mark.parametrize("page", ["command-line.md", "linear-methods.md", "populations.md"])
 def test_the_example_study_file_runs(page, tmp_path):
     (tmp_path / "s.toml").write_text(blocks(ROOT / "docs" / page, "toml")[0])
     assert (sgsim.read_study(tmp_path / "s.toml").run().status == "ok").all()

@@ -206,7 +206,7 @@ def test_a_prior_is_the_average_of_its_signals():
 
 def test_a_flow_that_diverges_slowly_reaches_inf():
     flow = e.SGF(step_size=1e3).on(Population(np.ones(1000)))
-    with pytest.warns(sgsim.UnstableStepWarning):
+    with pytest.warns(sgsim.UnstableStepWarning, match="on this population"):
         assert flow.risk([1e3, 1e6]).tolist() == [np.inf, np.inf]
 
 

@@ -30,8 +30,7 @@ def run(
         raise ValueError("Give --workers or --scheduler, not both")
     output.claim(folder / output.RESULTS, study.fingerprint, overwrite)
     for label, design in study.designs.items():
-        kind = "Design" if design.has_rows else "Population"
-        name = kind if label in ("design", kind.lower()) else f"{kind} {label}"
+        name = design.kind.capitalize() + ("" if label in ("design", design.kind) else f" {label}")
         say("\n".join([f"{name}: {design.description}", *design.notes]))
     for remark in remarks:
         say(remark)

@@ -166,7 +166,7 @@ class Estimator(Definition):
     def instability(self) -> str:
         """What to tell the user if the step is not stable."""
         return (
-            f"step_size={self.step:.6g} makes {self.name} diverge on this design; "
+            f"step_size={self.step:.6g} makes {self.name} diverge on this {self.design.kind}; "
             f"the limit with these parameters is {self.max_step_size:.6g}"
         )
 
@@ -185,8 +185,8 @@ class Estimator(Definition):
         at = np.nanargmax(curve)
         step = "" if self.step is None else f" at step_size={self.step:.6g}"
         return (
-            f"{self.name} diverges on this design{step}: its {quantity.replace('_', ' ')} reaches "
-            f"{curve[at]:.3g} at t={times[at]:.3g}. No exact limit is known for it"
+            f"{self.name} diverges on this {design.kind}{step}: its {quantity.replace('_', ' ')} "
+            f"reaches {curve[at]:.3g} at t={times[at]:.3g}. No exact limit is known for it"
         )
 
     def simulates(self, quantity: str, times: Array, metric: str = "estimation") -> bool:

@@ -73,6 +73,11 @@ class Problem(abc.ABC):
         """Whether the signal or the noise was fitted to y, which makes risks model-based."""
         return self._signal.beta_fitted or self._signal.noise_fitted
 
+    @property
+    def kind(self) -> str:
+        """What messages call it."""
+        return "design" if self.has_rows else "population"
+
     def require_rows(self, what: str) -> None:
         """Refuse `what` on a population."""
         if not self.has_rows:
