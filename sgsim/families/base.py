@@ -248,11 +248,10 @@ class Estimator(Definition):
         self, given: Array, compute: Callable[[Evaluation], Array], axis: int = 0, depth: int = 3
     ) -> Array:
         """Compute once at each distinct time, in ascending order, and arrange as `given` is."""
-        times, order = np.unique(given if given.size else 0.0, return_inverse=True)
+        is_ascending = given.ndim == 1 and given.size and (given[1:] > given[:-1]).all()
+        times = given.copy() if is_ascending else np.unique(given if given.size else 0.0)
         if not self.is_stable and WARN_IF_UNSTABLE.get():
             warnings.warn(self.instability, UnstableStepWarning, stacklevel=depth)
         evaluation = Evaluation(self, checks.frozen(times))
         values = evaluation.without_nan(lambda: compute(evaluation), axis)
-        if given.ndim == 1 and np.array_equal(times, given):
-            return values
-        return values.take(order.ravel()[: given.size].reshape(given.shape), axis=axis)
+        return values if is_ascending else values.take(np.searchsorted(times, given), axis=axis)

@@ -84,10 +84,11 @@ class Signal:
             return self.beta - self.start
         return -self.start if self.start.any() and not self.beta_fitted else np.zeros(self.p)
 
-    @property
+    @cached_property
     def variances(self) -> Array:
         """Those of the entries of β₀, which are independent."""
-        return self.beta.spread(self.p) if isinstance(self.beta, Prior) else np.zeros(self.p)
+        beta = self.beta
+        return frozen(beta.spread(self.p) if isinstance(beta, Prior) else np.zeros(self.p))
 
     @property
     def strength(self) -> float:

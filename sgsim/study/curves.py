@@ -89,6 +89,8 @@ class Curves:
     def _curve(self, name: str, metric: str = "", stderr: bool = False) -> Array:
         reached = self.reached(name, metric)
         arguments = (reached, metric) if metric else (reached,)
+        if stderr and not self.estimator.simulates(name, *arguments):
+            return self._padded(np.zeros(len(reached)), axis=0)
         if stderr:
             return self._padded(self.estimator.stderr(name, *arguments), axis=0)
         return self._padded(getattr(self.estimator, name)(*arguments), axis=0)
