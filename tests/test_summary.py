@@ -73,7 +73,7 @@ def test_an_exact_fit_has_no_ratios(compare):
     shown, best = compare(LINE)
     assert "The fit is exact" in shown
     assert best.ratio_to_ridge.isnull().all()
-    assert best.test_ratio_to_ridge.isnull().all()
+    assert best.cv_ratio_to_ridge.isnull().all()
 
 
 def test_without_signal_zero_coefficients_are_best(compare):
@@ -89,7 +89,7 @@ def test_without_signal_zero_coefficients_are_best(compare):
 
 def test_the_comparison_does_not_depend_on_the_targets_units(compare):
     best, scaled = compare(LINE + NOISE)[1], compare(1e-4 * (LINE + NOISE))[1]
-    for name in ("ratio_to_ridge", "test_ratio_to_ridge"):
+    for name in ("ratio_to_ridge", "cv_ratio_to_ridge"):
         np.testing.assert_allclose(scaled[name], best[name], rtol=1e-6, equal_nan=False)
 
 
