@@ -23,9 +23,9 @@ best["over_ridge"] = best["test_error"] / ridge["test_error"].min()
 print("\nSGD at step size 0.01, at its least test error (minimised on the held-out rows)")
 print(best[["steps", "epochs", "test_error", "over_ridge"]].to_dataframe().round(3))
 
-tuned = tune(design)
-print("\nThe steps that soonest come within 1% of ridge's least test error")
-print(tuned[["max_step_size", "step_size", "steps", "epochs"]].to_dataframe().round(4))
+tuned = tune(sgsim.Design.from_data(X, y), folds=10)
+print("\nThe steps that soonest come within 1% of ridge's least error, on all rows")
+print(tuned[["max_step_size", "step_size", "steps", "epochs", "cv_error"]].to_dataframe().round(4))
 print(f"Critical batch size: {tuned['critical_batch_size'].item():.0f}")
 
 plot.error(results)

@@ -49,6 +49,13 @@ def test_compare_leads_with_cross_validation_and_ends_with_a_model(command):
     np.testing.assert_allclose(model.iloc[0] + X @ model.iloc[1:], ridge.predict(X), rtol=1e-5)
 
 
+def test_compare_says_when_the_features_predict_nothing(command):
+    noise = np.linalg.qr(np.column_stack([np.ones(40), X, Y]))[0][:, -1]
+    pd.DataFrame(X, columns=list("abc")).assign(y=noise).to_csv("d.csv", index=False)
+    assert "No R² is above 0" in command("compare", "--folds", "40").stdout
+    assert not written().iloc[1:].any(axis=None)
+
+
 def test_tune_uses_all_rows_and_writes_the_mean_of_its_runs(command):
     shown = command("tune", "--batch-size", "4").stdout
     tuned = sgsim.load("sgsim-results/d/tuning.nc").squeeze()

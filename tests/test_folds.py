@@ -236,12 +236,6 @@ def test_without_a_filter_there_are_no_degrees_of_freedom(design):
         analysis.optimal_time(results, rule="cv")
 
 
-def test_the_discrepancy_rule_stops_where_a_plain_loop_does():
-    design = sgsim.Design.synthetic(30, 20, noise_variance=0.1)
-    X, y, coef, steps = design.X, design.y, np.zeros(20), 0
-    while np.mean((y - X @ coef) ** 2) > 0.1:
-        coef, steps = coef + 0.05 * X.T @ (y - X @ coef) / 30, steps + 1
-    results = run(design, [GradientDescent(step_size=0.05)], steps=range(500))
-    assert analysis.optimal_time(results, rule="discrepancy") == steps > 10
+def test_a_discrepancy_rule_that_never_stops_says_so(design):
     with pytest.warns(UserWarning, match="never falls to the noise variance"):
-        assert analysis.optimal_time(results.isel(steps=[0, 1]), rule="discrepancy").isnull()
+        assert analysis.optimal_time(run(design, ["ridge"], times=[0]), rule="discrepancy").isnull()

@@ -39,6 +39,17 @@ def test_gradient_descent_matches_early_stopping_py():
     np.testing.assert_allclose(40 * descent.risk(times, "in_sample"), peer.weak_risk, rtol=1e-9)
 
 
+@pytest.mark.filterwarnings("ignore:No initial_value")
+def test_the_discrepancy_rule_stops_where_early_stopping_py_does():
+    from EarlyStopping import Landweber
+
+    design = sgsim.Design.synthetic(40, 25, noise_variance=0.1)
+    peer = Landweber(design.X.copy(), design.y.copy(), learning_rate=0.05 / 40)
+    results = sgsim.Study(design, [e.GradientDescent(step_size=0.05)], steps=range(500)).run()
+    stop = sgsim.analysis.optimal_time(results, rule="discrepancy")
+    assert stop == peer.get_discrepancy_stop(40 * 0.1, 500) > 10
+
+
 def test_the_figures_of_ali_kolter_and_tibshirani_2019():
     design, times = sgsim.Design.synthetic(500, 1000), np.geomspace(1e-3, 1e3, 2000)
     flow, ridge = e.GradientFlow().on(design).risk(times), e.Ridge().on(design).risk(times)

@@ -47,6 +47,8 @@ def carry_out(
     if design.y_test is not None:
         spreads["holdout"] = float(np.var(design.y_test))
     summary = report.show_summary(results, spreads)
+    if "best_cv_error" in summary and 0 < spreads["cv"] <= summary["best_cv_error"].min():
+        say("\nNo R² is above 0: there is no sign that any fit beats zero coefficients.")
     times, how = _stopping_times(summary)
     columns = {
         one.name: coefficients.expected(one.on(design), time)

@@ -44,7 +44,7 @@ def carry_out(design: Design, folder: Path, overwrite: bool, **options: Any) -> 
     figure = Figure(figsize=(8.5, 4.5), layout="constrained")
     plot.tuning(tuned, ax=figure.add_subplot())
     figure.savefig(folder / PICTURE, dpi=130)
-    say(f"\nWrote {folder / output.TUNING}, and {coefficients.FILE} and {PICTURE} beside it.")
+    say(f"\nWrote {folder / output.TUNING}, {coefficients.FILE} and {PICTURE} beside it.")
 
 
 def _models(tuned: xr.Dataset, design: Design) -> dict[str, Array]:
