@@ -180,3 +180,10 @@ def test_with_a_schedule_or_k_the_curve_decides_the_status(tall):
     with pytest.warns(sgsim.UnstableStepWarning):
         results = sgsim.Study(tall, estimators, steps=[1, 10, 50, 100, 200]).run()
     assert results.status.values.ravel().tolist() == ["ok", "unstable", "ok", "unstable"]
+
+
+def test_a_row_that_is_nearly_always_drawn_is_refused():
+    X = np.random.default_rng(0).standard_normal((6, 3)) * [[1e6], [1], [1], [1], [1], [1]]
+    sgd = sgsim.estimators.SGD(probabilities="row_norms").on(sgsim.Design(X))
+    with pytest.raises(sgsim.AccuracyError, match="all rows but row 0"):
+        sgd.risk(steps=10)

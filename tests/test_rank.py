@@ -22,6 +22,15 @@ def test_a_rounded_sum_of_columns_adds_no_direction(make, dtype, offset, hold):
     assert np.abs(Ridge().on(design).path(np.inf)).max() < 2
 
 
+@pytest.mark.parametrize("offset", [0, 1000])
+def test_a_rounded_sum_adds_no_direction_in_a_text_file(offset, tmp_path):
+    a, b = (A + offset).astype("float32"), B.astype("float32")
+    pd.DataFrame({"a": a, "b": b, "c": a + b, "y": A}).to_csv(tmp_path / "t.csv", index=False)
+    assert Design.from_csv(tmp_path / "t.csv", "y").rank == 2
+    latitudes = np.round(40 + 2e-6 * A, 7)  # nine digits that float32 cannot hold
+    assert Design.from_data(np.column_stack([latitudes, B]), NOISE).rank == 2
+
+
 def test_a_rounded_sum_of_rows_adds_no_direction():
     a, b = A.astype("float32"), B.astype("float32")
     assert Design([a, b, a + b]).rank == 2

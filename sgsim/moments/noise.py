@@ -8,6 +8,7 @@ import numpy as np
 from sgsim.checks import Array
 from sgsim.moments.coupling import Coupling, Pairs, squared
 from sgsim.moments.lanczos import perron_eigenvalue
+from sgsim.moments.modes import AccuracyError
 from sgsim.moments.packing import check_rank
 from sgsim.moments.rows import DirectCoupling, InterpolatedCoupling
 from sgsim.moments.source import Source
@@ -18,6 +19,8 @@ from sgsim.rules import Batches, Coefficients, Rule
 # Interpolation over the eigenvalues: its tolerance, and the largest ratio within a panel.
 _TOLERANCE, _WIDEST = 2e-8, 50.0
 _PAIRS_AT_ONCE = 1 << 15
+# If one row is nearly always drawn, the two terms of the noise cancel down to the rest's chance.
+_LEAST_CHANCE = 1e-9
 
 
 class Noise(abc.ABC):
@@ -115,6 +118,12 @@ class RowNoise(Noise):
         return self.batches.factor * float(np.max(self._weights * squares))
 
     def coupling(self, rule: Rule, horizon: float, metrics: list[Metric], given: bool) -> Coupling:
+        chances = self.batches.probabilities
+        if chances is not None and 0 < np.sort(chances)[:-1].sum() < _LEAST_CHANCE:
+            raise AccuracyError(
+                f"probabilities gives all rows but row {chances.argmax()} a chance below "
+                f"{_LEAST_CHANCE:g}, so rounding error decides the variance; rescale that row"
+            )
         s, samples = self.eigenvalues, rule.samples(horizon)
         source = Source.given(self.design) if given else Source.averaged(self.design)
         nodes = Nodes.resolving(lambda at: responses(samples, horizon, at), s, _TOLERANCE, _WIDEST)

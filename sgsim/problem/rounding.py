@@ -1,17 +1,18 @@
 """How finely the columns of X were stored, which decides what counts towards its rank."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sgsim.checks import Array
 
 # Enough rows to tell rounded values from exact ones.
-_SAMPLE = 200
+_SAMPLE, _PRINTED = 200, 12
 
 
 def storage_error(X: Array) -> Array:
     """Return the size of each column's rounding error if it was float32 or float16, and else 0.
 
-    The values tell, so a column that has since been widened to float64 is still known.
+    The values tell, so a column that has since been widened, or written as text, is still known.
     """
     sample = X[:: max(len(X) // _SAMPLE, 1)]
     precision = np.zeros(X.shape[1])
@@ -26,6 +27,21 @@ def storage_error(X: Array) -> Array:
             # Exact halves or quarters can fill 11 bits too, but only in their top octave.
             rounded &= np.abs(sample) < np.abs(sample).max(axis=0) / 2
         precision[(narrow == sample).all(axis=0) & rounded.any(axis=0)] = eps
+    precision[(precision == 0) & _is_printed_float32(sample[:_PRINTED])] = np.finfo(np.float32).eps
     coarse = precision > 0
     precision[coarse] *= np.sqrt(np.mean(X[:, coarse] ** 2, axis=0))
     return precision
+
+
+def _is_printed_float32(sample: Array) -> NDArray[np.bool_]:
+    """Return the columns that hold float32's shortest decimals, which have seven to nine digits."""
+    with np.errstate(all="ignore"):
+        leading = np.nan_to_num(sample / 10 ** np.floor(np.log10(np.abs(sample))))
+        beyond_six, beyond_nine = (
+            np.abs(scaled - np.rint(scaled)) > 1e-5 for scaled in (leading * 1e5, leading * 1e8)
+        )
+        is_long = (beyond_six & (sample != np.rint(sample))).mean(axis=0) > 0.5
+        found: NDArray[np.bool_] = is_long & ~beyond_nine.any(axis=0)
+        reread = sample[:, found].astype(np.float32).astype(str).astype(float)
+    found[found] = np.isclose(reread, sample[:, found], rtol=1e-14, atol=0).all(axis=0)
+    return found
