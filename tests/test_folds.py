@@ -130,6 +130,15 @@ def test_repeats_deal_the_rows_anew_but_claim_no_more_precision(design):
     assert stderr == pytest.approx((flow - ridge).std(ddof=1) / np.sqrt(3))
 
 
+def test_a_fold_whose_training_rows_do_not_vary_predicts_their_mean():
+    X, y = np.array([[1.0], [1], [3], [1]]), np.array([2, 4.5, 15, 7])
+    design = sgsim.Design.from_data(X, y)
+    results = run(design, ["ridge"], times=[1], folds=4).squeeze()
+    np.testing.assert_allclose(results.fold_error, scikit_errors(X, y, 3, LeaveOneOut()))
+    with pytest.warns(sgsim.tuning.AdviceWarning, match="disagree"):
+        assert sgsim.tuning.tune(design, batch_sizes=[1], folds=4).cv_error > (15 - 4.5) ** 2 / 4
+
+
 def test_test_rows_stay_out_of_the_folds():
     X, y = table()
     split = sgsim.Design.from_data(X[:18], y[:18], X_test=X[18:], y_test=y[18:])

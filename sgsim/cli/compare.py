@@ -56,9 +56,10 @@ def carry_out(
         if not np.isnan(time)
     }
     coefficients.write(folder, design.features, columns, tuned=False)
-    with np.errstate(divide="ignore"):
-        alpha = design.n / times.sel(estimator="ridge").values
-    say(f"\nRidge's best by {how} is scikit-learn's Ridge(alpha={alpha:.3g}) after StandardScaler.")
+    say()
+    if not np.isnan(time := float(times.sel(estimator="ridge"))):
+        alpha = f"alpha={design.n / time:.3g}" if time else "alpha=inf"
+        say(f"Ridge's best by {how} is scikit-learn's Ridge({alpha}) after StandardScaler.")
     say(f"{coefficients.FILE} has each estimator's expected coefficients at its own best time.")
     study.finish(results, folder, pictures, coefficients.FILE)
 

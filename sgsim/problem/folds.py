@@ -63,6 +63,15 @@ class Folds:
         repeat, place = divmod(index, self.count)
         return np.equal(self.places(repeat), place)
 
+    def idle_error(self, index: int) -> float | None:
+        """Return the error of a fold whose training rows do not vary, so that nothing is fitted."""
+        design, rows = self.design, self.rows(index)
+        others = design.X[~rows]
+        if (others != (others[0] if design.centred else 0)).any():
+            return None
+        mean = design.response[~rows].mean() if design.centred else 0.0
+        return float(np.mean((design.response[rows] - mean) ** 2))
+
     def __getitem__(self, index: int) -> Design:
         design = self.design
         is_small = len(self) * design.X.size <= _MOST_KEPT

@@ -93,6 +93,9 @@ class Validation:
             left = filtered_errors(reader, folds, times, out=errors)
         heavy, unstable = np.zeros(len(points), dtype=bool), 0
         for index in progress.track_shares(left.tolist()):
+            if (idle := folds.idle_error(index)) is not None:
+                errors[index] = idle
+                continue
             twin = in_fold(estimator, folds, index)
             reader, times = twin.counted(points) if by_steps else (twin, points)
             errors[index] = reader.test_error(times)

@@ -23,6 +23,8 @@ _GROWTH, _MOST_STEPS = 4, 1e15
 _STALLS, _LEAST_PROGRESS = 3, 0.02
 # Within so few steps the error may swing from one count or step size to the next, so all are tried.
 _FEW, _SCAN = 64, 32
+# Past that, a step size is judged at this many counts.
+_SAMPLES = 16
 # Swings die within this many steps for each unit of the method's gain; no more are looked at.
 _SWINGS, _MOST_SWINGS = 300, 5000
 _FIRST_STRIDE, _LAST_STRIDE = 32, 8
@@ -116,16 +118,23 @@ class Alternation:
         return place
 
     def _least_error(self, place: int, count: float) -> float:
-        every = count <= _FEW and not self._own_runs
-        return float(self._errors(place, np.arange(1 if every else count, count + 1)).min())
+        return float(self._errors(place, self._looked_at(count)).min())
+
+    def _looked_at(self, count: float) -> Array:
+        """Return the counts that judge a step size. More than the last, since errors may swing."""
+        if self._own_runs:
+            return np.array([count])
+        if count <= _FEW:
+            return np.arange(1, count + 1)
+        return np.rint(np.linspace(count / 2, count, _SAMPLES))
 
     def _first_count(self, place: int, count: float, dense: int) -> float:
         """Return the first count at which `place` meets the target, as it does within `count`."""
         if self._own_runs:  # each count costs a solve, so bisect
             counts, points = np.array([count // 2, count]), 3
         else:
-            counts = np.append(np.arange(min(count, dense)), np.geomspace(1, count, _FEW))
-            points = _FEW
+            early = np.append(np.arange(min(count, dense)), np.geomspace(1, count, _FEW))
+            counts, points = np.append(early, self._looked_at(count)), _FEW
         low, high = 0.0, count
         while high - low > 1:
             counts = np.unique(np.rint(counts))

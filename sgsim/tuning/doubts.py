@@ -26,8 +26,14 @@ def cross_validate(
 ) -> tuple[Array, Array]:
     """Return the cross-validated error of each setting, and its standard error."""
     split = Folds(advice[0][0].design, folds)
-    errors = [[_in_fold(*one, split, index) for one in advice] for index in range(folds)]
-    return mean_and_stderr(np.array(errors), folds)
+    errors = np.full((folds, len(advice)), np.nan)
+    for index in range(folds):
+        idle = split.idle_error(index)
+        for column, (estimator, setting) in enumerate(advice):
+            if not np.isnan(setting.steps):
+                own = _in_fold(estimator, setting, split, index) if idle is None else idle
+                errors[index, column] = own
+    return mean_and_stderr(errors, folds)
 
 
 def _in_fold(estimator: IterativeEstimator, setting: Setting, folds: Folds, index: int) -> float:
@@ -35,8 +41,6 @@ def _in_fold(estimator: IterativeEstimator, setting: Setting, folds: Folds, inde
 
     It then goes as near to its own limit as the advice does, and takes more steps to the same time.
     """
-    if np.isnan(setting.steps):
-        return np.nan
     if setting.steps == 0:
         return float(in_fold(estimator, folds, index).test_error(0))
     twin, steps = in_fold(estimator, folds, index, step_size=setting.step_size), setting.steps
