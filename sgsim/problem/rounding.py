@@ -16,6 +16,19 @@ def storage_error(X: Array) -> Array:
     """
     sample = X[:: max(len(X) // _SAMPLE, 1)]
     precision = np.zeros(X.shape[1])
+    # One row rules out nearly every column that was float64 all along.
+    with np.errstate(over="ignore"):
+        suspects = np.flatnonzero(sample[0].astype(np.float32) == sample[0])
+    precision[suspects] = _widened_from(sample[:, suspects])
+    precision[(precision == 0) & _is_printed_float32(sample[:_PRINTED])] = np.finfo(np.float32).eps
+    coarse = precision > 0
+    precision[coarse] *= np.sqrt(np.mean(X[:, coarse] ** 2, axis=0))
+    return precision
+
+
+def _widened_from(sample: Array) -> Array:
+    """Return the epsilon of the narrower type that each column was rounded to, and else 0."""
+    precision = np.zeros(sample.shape[1])
     for dtype, bits in ((np.float32, np.uint32), (np.float16, np.uint16)):
         with np.errstate(over="ignore"):
             narrow = sample.astype(dtype)
@@ -27,9 +40,6 @@ def storage_error(X: Array) -> Array:
             # Exact halves or quarters can fill 11 bits too, but only in their top octave.
             rounded &= np.abs(sample) < np.abs(sample).max(axis=0) / 2
         precision[(narrow == sample).all(axis=0) & rounded.any(axis=0)] = eps
-    precision[(precision == 0) & _is_printed_float32(sample[:_PRINTED])] = np.finfo(np.float32).eps
-    coarse = precision > 0
-    precision[coarse] *= np.sqrt(np.mean(X[:, coarse] ** 2, axis=0))
     return precision
 
 
