@@ -6,6 +6,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from sgsim.alignment import aligned_zeros, whole_lines
 from sgsim.checks import Array, LimitError, frozen
 from sgsim.threads import SMALL_PRODUCT, one_blas_thread
 
@@ -32,6 +33,15 @@ class Spectrum:
     def rows(self) -> Array:
         """A = XV, the rows of X in the basis V, of shape (n, r)."""
         return frozen(np.ascontiguousarray(self.U * self._singular_values))
+
+    @cached_property
+    def row_products(self) -> Array:
+        """XXᵀ for the sampler, with columns of zeros added to fill each row's last cache line."""
+        n = len(self.U)
+        products = aligned_zeros((n, whole_lines(n)))
+        with one_blas_thread(n * self.U.size < SMALL_PRODUCT):
+            products[:, :n] = self.rows @ self.rows.T
+        return frozen(products)
 
     @cached_property
     def feedback(self) -> float:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sgsim import checks, progress
+from sgsim.alignment import aligned_zeros
 from sgsim.checks import Array
 from sgsim.problem import Design, Population, Problem
 from sgsim.rules import Batches, Rule
@@ -21,6 +22,7 @@ _WORK_PER_CALL = 2e8
 # A rule that varies is read for this many steps at a time, and each reading serves many runs.
 _STEPS_A_READING = 4096
 _NORMALS_AT_ONCE = 1 << 17
+_MOST_GROWTH = 1e7
 _NONE = np.empty(0)
 
 
@@ -62,18 +64,20 @@ def _on_rows(
     spectrum, count, total = design.spectrum, len(seeds), int(stops[-1])
     s, A = spectrum.eigenvalues, spectrum.rows
     n, rank = A.shape
-    # Carrying the fitted values Xβ costs n a row where β costs 2r, but it needs XXᵀ, and
-    # recovering β from them loses digits on an ill-conditioned design.
-    carry_fit = bool(
-        n < 1.5 * rank and s[0] < 1e8 * s[-1] and count * total * batches.size > n * n / 8
-    )
-    saved = np.zeros((count, len(stops), n if carry_fit else rank))
+    # Carrying the α with β = Xᵀα costs n a row where β costs 2r, but it needs XXᵀ. Its rounding
+    # error grows with α, which grows with the steps until it meets the condition number.
+    growth = min(total, s[0] / s[-1] if rank == n - design.centred else np.inf)
+    is_worthwhile = n < 1.5 * rank and count * total * batches.size > n * n / 8
+    is_dual = bool(is_worthwhile and growth < _MOST_GROWTH)
+    rows = spectrum.row_products if is_dual else A
+    saved = np.zeros((count, len(stops), rows.shape[1]))
     steps_a_call = _steps_a_call(rule, batches, saved.shape[-1])
     longest = total if rule.is_constant else min(total, _STEPS_A_READING)
     cumulative = weights = _NONE
     if batches.probabilities is not None and batches.weights is not None:
         cumulative, weights = np.cumsum(batches.probabilities), batches.weights
         cumulative /= cumulative[-1]
+    source = Rows(rows, is_dual, batches.size, batches.distinct_steps, cumulative, weights, False)
 
     def run(block: slice) -> Iterator[float]:
         y = np.array(responses[block], dtype=float, order="C")
@@ -83,14 +87,10 @@ def _on_rows(
             yield stretch.stop / total
 
     # After a product BLAS's threads spin for a while, on the cores that the kernel needs.
-    with one_blas_thread(max(n * carry_fit, count * len(stops)) * spectrum.V.size < 1e9):
-        rows = checks.frozen(A @ A.T) if carry_fit else A
-        source = Rows(
-            rows, carry_fit, batches.size, batches.distinct_steps, cumulative, weights, False
-        )
+    with one_blas_thread(count * len(stops) * spectrum.V.size < 1e9):
         share_runs(run, count, max(steps_a_call // max(longest, n), 1))
         flat = saved.reshape(-1, saved.shape[-1])
-        paths = (spectrum.least_squares(flat) if carry_fit else flat) @ spectrum.V.T
+        paths = (flat[:, :n] @ A if is_dual else flat) @ spectrum.V.T
     paths[~np.isfinite(flat).all(axis=1)] = np.inf
     return paths.reshape(count, len(stops), -1)
 
@@ -145,7 +145,7 @@ def _fresh_runs(
     count, n = responses.shape
     return Runs(
         responses=responses,
-        states=np.zeros((count, rule.first.slots, saved.shape[-1])),
+        states=aligned_zeros((count, rule.first.slots, saved.shape[-1])),
         seeds=seeds.copy(),
         orders=np.tile(np.arange(n if distinct_steps else 0), (count, 1)),
         reported=rule.reported,

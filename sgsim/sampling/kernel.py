@@ -12,14 +12,15 @@ from sgsim.compiling import compiled
 class Rows(NamedTuple):
     """What batches are drawn from, and how.
 
-    The state is made of coefficients, with `rows` = X. With `carry_fit` it is made of their fitted
-    values, with `rows` = XXᵀ. `cumulative` and `weights` are empty if all rows are equally likely.
+    The state is made of coefficients, with `rows` = X. If `is_dual` it is made of the α with
+    β = Xᵀα, and `rows` = XXᵀ, which may end in columns of zeros.
+    `cumulative` and `weights` are empty if all rows are equally likely.
     No row comes twice within `distinct_steps`, the last of which takes the rows that are left.
     With `in_order`, rows are not drawn but used up from the first.
     """
 
     rows: Array
-    carry_fit: bool
+    is_dual: bool
     batch_size: int
     distinct_steps: int
     cumulative: Array
@@ -84,6 +85,7 @@ def advance(source: Rows, stretch: Stretch, runs: Runs) -> None:
     rows, batch_size, stops, saved = source.rows, source.batch_size, runs.stops, runs.saved
     cumulative, weights, is_plain = source.cumulative, source.weights, stretch.is_plain
     n, width = rows.shape
+    varies, rate, last_size = len(stretch.push) > 1, 0.0, 0
     batch, errors = np.empty(batch_size, np.int64), np.empty(batch_size)
     before, scratch = np.empty_like(runs.states[0]), np.empty((2, width))
     for run in range(len(runs.states)):
@@ -119,8 +121,9 @@ def advance(source: Rows, stretch: Stretch, runs: Runs) -> None:
                     seed, draw = _uniform(seed)
                     batch[k] = int(draw * n)
 
-            row = step - stretch.start if len(stretch.push) > 1 else 0
-            rate = (stretch.push[row, 0] if is_plain else 1.0) / size
+            row = step - stretch.start if varies else 0
+            if varies or size != last_size:  # at batch size 1, dividing in every step would show
+                rate, last_size = (stretch.push[row, 0] if is_plain else 1.0) / size, size
             if not is_plain:
                 for j in range(width):
                     point[j], moved[j] = stretch.point[row, 0] * state[0, j], 0.0
@@ -132,40 +135,40 @@ def advance(source: Rows, stretch: Stretch, runs: Runs) -> None:
 
             # Four rows at a time share each load and store of the point.
             fours = size - size % 4
-            if source.carry_fit:
-                for k in range(size):
-                    errors[k] = rate * (y[batch[k]] - point[batch[k]])
-            else:
-                for k in range(0, fours, 4):
-                    a, b, c, d = batch[k], batch[k + 1], batch[k + 2], batch[k + 3]
-                    fit_a = fit_b = fit_c = fit_d = 0.0
-                    for j in range(width):
-                        fit_a += rows[a, j] * point[j]
-                        fit_b += rows[b, j] * point[j]
-                        fit_c += rows[c, j] * point[j]
-                        fit_d += rows[d, j] * point[j]
-                    errors[k], errors[k + 1] = rate * (y[a] - fit_a), rate * (y[b] - fit_b)
-                    errors[k + 2], errors[k + 3] = rate * (y[c] - fit_c), rate * (y[d] - fit_d)
-                for k in range(fours, size):
-                    a, fit_a = batch[k], 0.0
-                    for j in range(width):
-                        fit_a += rows[a, j] * point[j]
-                    errors[k] = rate * (y[a] - fit_a)
+            for k in range(0, fours, 4):
+                a, b, c, d = batch[k], batch[k + 1], batch[k + 2], batch[k + 3]
+                fit_a = fit_b = fit_c = fit_d = 0.0
+                for j in range(width):
+                    fit_a += rows[a, j] * point[j]
+                    fit_b += rows[b, j] * point[j]
+                    fit_c += rows[c, j] * point[j]
+                    fit_d += rows[d, j] * point[j]
+                errors[k], errors[k + 1] = rate * (y[a] - fit_a), rate * (y[b] - fit_b)
+                errors[k + 2], errors[k + 3] = rate * (y[c] - fit_c), rate * (y[d] - fit_d)
+            for k in range(fours, size):
+                a, fit_a = batch[k], 0.0
+                for j in range(width):
+                    fit_a += rows[a, j] * point[j]
+                errors[k] = rate * (y[a] - fit_a)
             if len(weights):
                 for k in range(size):
                     errors[k] *= weights[batch[k]]
 
-            for k in range(0, fours, 4):
-                a, b, c, d = batch[k], batch[k + 1], batch[k + 2], batch[k + 3]
-                ea, eb, ec, ed = errors[k], errors[k + 1], errors[k + 2], errors[k + 3]
-                for j in range(width):
-                    moved[j] += (
-                        ea * rows[a, j] + eb * rows[b, j] + ec * rows[c, j] + ed * rows[d, j]
-                    )
-            for k in range(fours, size):
-                a, ea = batch[k], errors[k]
-                for j in range(width):
-                    moved[j] += ea * rows[a, j]
+            if source.is_dual:
+                for k in range(size):
+                    moved[batch[k]] += errors[k]
+            else:
+                for k in range(0, fours, 4):
+                    a, b, c, d = batch[k], batch[k + 1], batch[k + 2], batch[k + 3]
+                    ea, eb, ec, ed = errors[k], errors[k + 1], errors[k + 2], errors[k + 3]
+                    for j in range(width):
+                        moved[j] += (
+                            ea * rows[a, j] + eb * rows[b, j] + ec * rows[c, j] + ed * rows[d, j]
+                        )
+                for k in range(fours, size):
+                    a, ea = batch[k], errors[k]
+                    for j in range(width):
+                        moved[j] += ea * rows[a, j]
             if not is_plain:
                 _apply(state, moved, stretch, row, before)
 

@@ -1,5 +1,6 @@
 """Sharing blocks of runs among threads."""
 
+import math
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -14,7 +15,9 @@ def share_runs(work: Callable[[slice], Iterator[float]], runs: int, per_block: i
     `work` often yields the fraction of its block that is done, which lets Ctrl-C stop it.
     """
     threads = _threads()
-    size = min(per_block, -(-runs // threads))
+    # Equal blocks, as many for each thread, so that no thread ends alone.
+    rounds = math.ceil(runs / (per_block * threads))
+    size = math.ceil(runs / (rounds * threads))
     blocks = [slice(first, first + size) for first in range(0, runs, size)]
     done, cancelled = [0.0] * len(blocks), False
 
