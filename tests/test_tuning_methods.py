@@ -149,11 +149,21 @@ def test_rows_that_set_the_limit_are_named_and_the_remedy_works():
     design = sgsim.Design.from_data(np.column_stack([X, rare]), y + rare)
     options = {"batch_sizes": [1], "tolerance": 0.05}
     with pytest.warns(AdviceWarning, match="3 rows, far out in 'x3': 7, 300, 301 .*row_norms"):
-        tuned = tune(design, folds=3, **options)
-    assert tuned.cv_error.item() == pytest.approx(tuned.error.item(), rel=0.2)
+        tuned = tune(design, **options)
     weighted = tune(design, estimator=SGD(probabilities="row_norms"), **options)
     assert weighted.max_step_size > 10 * tuned.max_step_size
     assert weighted.remarks == ""
+
+
+def test_a_fold_with_fewer_of_the_rare_rows_does_not_diverge():
+    X, y = table(n=4000)
+    rare = np.arange(4000) < 5
+    design = sgsim.Design.from_data(np.column_stack([X, rare]), y + rare)
+    with pytest.warns(AdviceWarning, match="5 rows"):
+        row = tune(design, batch_sizes=[1], tolerance=0.05, folds=3).squeeze()
+    advised = SGD(step_size=row.step_size, batch_size=1)
+    assert not all(advised.on(Folds(design, 3)[index]).is_stable for index in range(3))
+    assert row.cv_error <= row.target
 
 
 def test_following_the_advice_predicts_as_well_as_ridge_cv():

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import xarray as xr
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from sgsim import plot
 from sgsim.analysis.reading import along, find_label, has_rows
@@ -121,4 +122,12 @@ def _draw_panels(results: xr.Dataset, panels: list[dict[str, int]], file: Path) 
         _PICTURES[file.name](results.isel(setting), ax=ax)
         further = {name: at for name, at in setting.items() if name != "estimator"}
         ax.set_title(", ".join(describe(results, further)), parse_math=False)
-    figure.savefig(file, dpi=130 if columns == 1 else 90)
+    save_picture(figure, file, dpi=130 if columns == 1 else 90)
+
+
+def save_picture(figure: Figure, file: Path, dpi: int) -> None:
+    """Lay the figure out and save it. Left to lay it out, `savefig` would draw it twice."""
+    figure.set_dpi(dpi)
+    ConstrainedLayoutEngine().execute(figure)
+    figure.set_layout_engine(None)
+    figure.savefig(file, dpi=dpi, pil_kwargs={"compress_level": 3})

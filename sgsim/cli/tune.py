@@ -43,7 +43,7 @@ def carry_out(design: Design, folder: Path, overwrite: bool, **options: Any) -> 
     coefficients.write(folder, design.features, _models(tuned, design), tuned=True)
     figure = Figure(figsize=(8.5, 4.5), layout="constrained")
     plot.tuning(tuned, ax=figure.add_subplot())
-    figure.savefig(folder / PICTURE, dpi=130)
+    output.save_picture(figure, folder / PICTURE, dpi=130)
     say(f"\nWrote {folder / output.TUNING}, {coefficients.FILE} and {PICTURE} beside it.")
 
 
