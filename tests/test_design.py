@@ -179,5 +179,5 @@ def test_no_square_matrix_of_the_long_side(n, p):
 def test_levels_that_may_be_one_give_a_warning(tmp_path):
     rows = [f"{site},{k}" for k, site in enumerate(["north", "south"] * 3 + ["North"])]
     (tmp_path / "t.csv").write_text("\n".join(["site,y", *rows]))
-    with pytest.warns(UserWarning, match="'North' and 'north' count as different levels"):
+    with pytest.warns(UserWarning, match="'North', 'north' count as different levels"):
         assert Design.from_csv(tmp_path / "t.csv", "y").p == 3

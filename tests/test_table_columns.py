@@ -144,7 +144,7 @@ def test_missing_is_not_a_dict(read):
 
 
 def test_a_code_in_the_target(read):
-    with pytest.raises(ValueError, match=r"-999 repeats .*--missing 'y=' --missing 'c='"):
+    with pytest.raises(ValueError, match=r"-999 repeats .* of 'y', 'c'.*--missing 'y='"):
         read({"c": [*A[2:], -999, -999]}, y=[-999, -999, *A[2:]])
 
 
@@ -195,3 +195,15 @@ def test_a_sensor_log_with_dates_decimal_commas_codes_and_padding():
         read_table(io.StringIO(content), "y")
     table = read_table(io.StringIO(content), "y", missing=-200)
     assert table.X.tolist() == [[k + 0.5] for k in range(3, 24)]
+
+
+@pytest.mark.parametrize("other", ["1.234,5", "1.234.567"])
+def test_a_point_separates_thousands_if_another_column_proves_it(other):
+    table = read_table(io.StringIO(f"a;b;y\n1.200;{other};0,5\n950;3;4\n"), "y")
+    assert table.X[:, 0].tolist() == [1200, 950]
+
+
+def test_a_feature_may_have_the_name_of_the_response():
+    design = Design.from_data(pd.DataFrame({"y": A}), -A, **RAW)
+    assert design.features == ("y",)
+    assert (design.X[:, 0].tolist(), design.y.tolist()) == (A.tolist(), (-A).tolist())

@@ -144,9 +144,18 @@ def test_lines_are_counted_past_a_cell_of_two_lines():
         read_table(io.StringIO('c,a,y\nu,1,2\n"v\nw",2,3\nu,3,5\nu,oops,1\n'), "y")
 
 
+def test_a_number_in_a_workbook_keeps_its_value_beside_text_with_decimal_commas():
+    table = pd.DataFrame({"a": [1.234, 2.345], "y": ["1.200,5", "3,5"]})
+    content = written(lambda stream: table.to_excel(stream, index=False))
+    assert read_table(io.BytesIO(content), "y").X.tolist() == [[1.234], [2.345]]
+
+
 def test_a_workbook_with_a_cover_sheet_and_a_title():
     book = openpyxl.Workbook()
-    book.active.append(["y"])
+    book.active.append(["y", "the yield"])
+    log = book.create_sheet("Log")
+    for line in range(9):
+        log.append([line, line])
     book.create_chartsheet("Chart")
     sheet = book.create_sheet("Data")
     for row in [["Trial 7"], [], [None, "a", "y"], [None, 1.234, 2], [None, "950", 5]]:
@@ -167,7 +176,7 @@ def test_a_workbook_with_a_cover_sheet_and_a_title():
         (written(TABLE.to_feather), "Feather format"),
         (written(TABLE[["dose", "y"]].to_stata), "Stata format"),
         (written(lambda stream: np.save(stream, np.eye(2))), "NumPy format"),
-        (zipped("a.csv", "b.csv"), "holds 2 files"),
+        (zipped("a.csv", "b.csv"), "not one table"),
         *[(FILES[kind]()[:-20], "damaged") for kind in FILES if kind != "csv"],
     ],
     ids=lambda value: value if isinstance(value, str) else "",

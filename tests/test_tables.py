@@ -133,6 +133,7 @@ def test_an_exact_name_wins(read):
 
 def test_repeated_names_become_distinct(read):
     assert read(text(header=["x", "x", "y"])).features == ("x (1)", "x (2)")
+    assert len(set(read("x,x,x (1),y\n1,2,3,4\n5,6,7,9\n").features)) == 3
 
 
 def test_one_hot(read):
@@ -145,7 +146,7 @@ def test_one_hot(read):
 def test_levels_that_differ_in_case_stay_apart(read):
     table = read(with_column("gene", ["AA", "Aa", "AA"]))
     assert table.features == ("x", "gene=AA", "gene=Aa")
-    assert "'AA' and 'Aa' count as different levels" in table.doubts[0]
+    assert "'AA', 'Aa' count as different levels" in table.doubts[0]
 
 
 @pytest.mark.parametrize(
@@ -233,10 +234,10 @@ def test_other_columns_settle_the_decimal_mark(read):
         (text() + '1,2,"3\n4,5,6\n', "y", "line 6 cannot be split"),
         (text() + "2.875,5632,12.125\n", "y", "line 6 looks like a total"),
         (FORMS["labels"] + "Total,3,5632,12\n", "y", "line 6 looks like a total"),
-        (text(), "dos", r"Did you mean 'dose'\? The columns are 'dose', 'Größe', 'y'"),
-        (text(), 3, "positions run from 0 to 2"),
+        (text(), "dos", r"Did you mean 'dose'\? The columns.* 'dose', 'Größe', 'y'"),
+        (text(), 3, "3 is not a column.*counted from 0"),
         (text(), 1.5, "name or position"),
-        (text(header=["ab", "AB", "y"]), "Ab", "any of 'ab', 'AB'"),
+        (text(header=["ab", "AB", "y"]), "Ab", "'Ab' is not a column.* 'ab', 'AB'"),
         (FORMS["row numbers"], 0, "labels the rows"),
         (with_column("c", ["a", "b"] * 3), "c", "cannot be the target"),
         ("who,y\nAl,1\nBo,2\n", "y", "no feature is left"),

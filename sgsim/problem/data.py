@@ -17,7 +17,7 @@ from sgsim.problem.spectrum import Spectrum, decompose, rank_at_equal_sizes
 from sgsim.streams import stream
 
 if TYPE_CHECKING:
-    from sgsim.tables.encoding import Encoding
+    from sgsim.problem.reading import Encoding
 
 # Columns whose sizes are within this factor do not hide one another, and need no second SVD.
 _UNEVEN = 1e3

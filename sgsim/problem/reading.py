@@ -9,17 +9,49 @@ from typing import Any
 
 import attrs
 import numpy as np
+import pandas as pd
 
 from sgsim import checks
 from sgsim.checks import Array, LimitError
 from sgsim.problem.data import Data
 from sgsim.problem.labels import check_same_rows
-from sgsim.tables.columns import Variable
-from sgsim.tables.encoding import Encoding, complete_rows
+from sgsim.tables.cells import Reader
 from sgsim.tables.files import read_file
-from sgsim.tables.frame import Frame, as_frame, as_response, as_rows
-from sgsim.tables.table import Table, read_table
-from sgsim.tables.wording import listing
+from sgsim.tables.frame import Frame, as_frame, as_response, find
+from sgsim.tables.table import Table, Variables, complete_rows, features, read_table
+from sgsim.wording import listing, quote
+
+
+@attrs.frozen
+class Encoding:
+    """How a design's table was read, so that new rows are read in the same way."""
+
+    levels: dict[str, tuple[str, ...]]  # of each column in use; numbers have none
+    units: dict[str, str] = attrs.Factory(dict)
+    marks: dict[str | None, set[str]] = attrs.Factory(lambda: {None: set()})
+    proven: frozenset[str] = frozenset()
+
+    def read(self, frame: Frame, *response: Any) -> tuple[Variables, str]:
+        """Return the variables, after any `response`, and the levels that the design lacks."""
+        reader, unseen = Reader(frame, self.marks), []
+        reader.proven |= self.proven
+        columns = {column.name: column for column in response}
+        for name in self.levels:
+            found = find(frame.columns, name, "the feature", positions=False)
+            columns[name] = frame.columns[found].rename(name)
+        variables: Variables = {}
+        for name, column in columns.items():
+            if levels := self.levels.get(name):
+                values = reader.levels(column)
+                variables[name] = values.set_categories(levels)
+                if new := [level for level in values.categories if level not in levels]:
+                    unseen.append(f"{listing(new)} in the column {quote(name)}")
+            else:
+                variables[name] = reader.numbers(column, must=True)
+                now, before = reader.units.get(name), self.units.get(name)
+                if now and before and now != before:
+                    raise ValueError(f"{quote(name)} is in {now}, but was in {before}.")
+        return variables, "; ".join(unseen)
 
 
 def from_file(file: Any, target: str | int, drop: Any, categorical: Any, missing: Any) -> Data:
@@ -32,15 +64,16 @@ def from_file(file: Any, target: str | int, drop: Any, categorical: Any, missing
     name = str(getattr(file, "name", "stream")) if hasattr(file, "read") else os.fspath(file)
     with _within(name):
         frame = read_file(file, str(target))
-        column = frame.find(target, "target")
-        if column.kind == "index" and column.name != target:
+        column = frame.columns[find(frame.columns, target, "target")]
+        if column.name in frame.indexes and column.name != target:
             raise ValueError(
                 f"target {target!r} is the unnamed column that labels the rows. Give the target "
                 "by name, or count that column too."
             )
         table = read_table(frame, column, drop, categorical, missing)
+        data = _data(table)
     _warn(table.warnings)
-    return attrs.evolve(_data(table), source=f"{Path(name).name}, target {column.name}")
+    return attrs.evolve(data, source=f"{Path(name).name}, target {column.name}")
 
 
 def from_frame(X: Any, y: Any, X_test: Any, y_test: Any, categorical: Any, missing: Any) -> Data:
@@ -50,26 +83,24 @@ def from_frame(X: Any, y: Any, X_test: Any, y_test: Any, categorical: Any, missi
     if X_test is None and y_test is not None:
         raise ValueError("y_test needs X_test")
     frame = as_frame("X", X)
-    table = read_table(frame, as_response("y", y, "X", len(frame.labels)), (), categorical, missing)
+    target = as_response("y", y, "X", frame)
+    table = read_table(frame, target, (), categorical, missing)
+    data = _data(table)
     _warn(table.warnings)
     if X_test is None:
-        return _data(table)
-    encoding = table.encoding
+        return data
     with _within("X_test"):
-        test = _new_frame("X_test", X_test, [column.name for column in frame.columns])
-        values, unseen = encoding.read(test)
-    names = [variable.name for variable in encoding.variables]
-    if y_test is not None:
-        target = as_response("y_test", y_test, "X_test", len(test.labels))
-        response = Encoding((table.response._replace(name=target.name),), encoding.proven)
-        values = np.vstack([values, response.read(Frame([target], test.labels))[0]])
-    rows, messages = complete_rows([*names, "y_test"], values, "test row")
+        test = _new_frame("X_test", X_test, list(frame.columns))
+    response = [] if y_test is None else [as_response("y_test", y_test, "X_test", test)]
+    assert data.encoding is not None
+    with _within("test rows"):
+        variables, unseen = data.encoding.read(test, *(r.rename(target.name) for r in response))
+    variables, messages = complete_rows(variables, "test row")
     if unseen:
         messages.append(f"X_test has levels that X lacks, which get no feature: {unseen}.")
     _warn(messages)
-    X_test = encoding.matrix(values[: len(names), rows])
-    y_test = None if y_test is None else values[-1, rows]
-    return attrs.evolve(_data(table), X_test=X_test, y_test=y_test)
+    y_test = variables.pop(target.name, None)
+    return attrs.evolve(data, X_test=features(variables)[0], y_test=y_test)
 
 
 def new_rows(data: Data, rows: Any) -> Array:
@@ -81,20 +112,22 @@ def new_rows(data: Data, rows: Any) -> Array:
         if X.shape[1:] != data.X.shape[1:]:
             raise ValueError(f"rows has shape {X.shape}, but X has {data.X.shape[1]} columns")
         return X
-    encoding = data.encoding or Encoding(tuple(map(Variable, data.names)))
-    names = [variable.name for variable in encoding.variables]
+    encoding = data.encoding or Encoding(dict.fromkeys(data.names, ()))
     with _within("rows"):
-        values, unseen = encoding.read(_new_frame("rows", rows, names))
+        variables, unseen = encoding.read(_new_frame("rows", rows, list(encoding.levels)))
         if unseen:
             raise ValueError(f"the design has not seen the level {unseen}.")
-    if gaps := [name for name, x in zip(names, values, strict=True) if np.isnan(x).any()]:
+    if gaps := [name for name, values in variables.items() if pd.isna(values).any()]:
         _warn([f"Rows with a missing value in {listing(gaps)} have the prediction NaN."])
-    return encoding.matrix(values)
+    return features(variables)[0]
 
 
 def _data(table: Table) -> Data:
-    encoding, notes = table.encoding, tuple(table.notes)
-    return Data(table.X, table.y, names=encoding.features, encoding=encoding, notes=notes)
+    (_, y), *columns = table.variables.items()
+    X, names = features(dict(columns))
+    levels = {name: tuple(getattr(values, "categories", ())) for name, values in columns}
+    encoding = Encoding(levels, table.reader.units, table.reader.marks, table.reader.proven)
+    return Data(X, y.copy(), names=names, encoding=encoding, notes=tuple(table.notes))
 
 
 def _warn(messages: list[str]) -> None:
@@ -107,7 +140,24 @@ def _is_file(source: Any) -> bool:
 
 
 def _new_frame(argument: str, rows: Any, names: list[str]) -> Frame:
-    return read_file(rows, names[0]) if _is_file(rows) else as_rows(argument, rows, names)
+    """Convert a file, a frame, one row, a dict of columns, a list of dicts, or an array."""
+    if _is_file(rows):
+        return read_file(rows, names[0])
+    if isinstance(rows, pd.Series):
+        rows = rows.to_dict()
+    if isinstance(rows, Mapping):
+        rows = pd.DataFrame(dict(rows) if any(map(np.ndim, rows.values())) else [rows])
+    elif isinstance(rows, list | tuple | np.ndarray) and len(rows):
+        if isinstance(rows[0], Mapping):
+            rows = pd.DataFrame(rows)
+        elif np.ndim(rows[0]) == 0:
+            rows = [list(rows)]
+    frame = as_frame(argument, rows)
+    if not hasattr(rows, "columns"):
+        if len(names) != len(frame.columns):
+            raise ValueError(f"each row must hold {listing(names)}, in that order.")
+        frame.columns = dict(zip(names, frame.columns.values(), strict=True))
+    return frame
 
 
 @contextmanager

@@ -8,8 +8,8 @@ from sgsim.families import IterativeEstimator
 from sgsim.problem import Design
 from sgsim.problem.folds import Folds
 from sgsim.study.folds import in_fold, mean_and_stderr
-from sgsim.tables.wording import count, listing, quote
 from sgsim.tuning.setting import Setting
+from sgsim.wording import count, listing, quote
 
 # A fold takes the advised step as it is, up to this fraction of its own limit.
 _SAFE_FRACTION = 0.5
