@@ -126,7 +126,7 @@ def sgf_row(runs: int = 512) -> Row:
 
 def rows() -> Iterator[Row]:
     yield sgd_row(100, 500, 20, 2000, 20)
-    yield sgd_row(1000, 1000, 32, 1000, 8)
+    yield sgd_row(1000, 1000, 32, 1000, 4)
     yield sgd_row(5000, 50, 20, 5000, 3)
     yield sgd_row(5000, 50, 1, 50_000, 2)
     yield sgf_row()

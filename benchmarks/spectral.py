@@ -53,7 +53,7 @@ def ridge_rows(n: int, p: int) -> Iterator[Row]:
     tall = X if n > p else X.T
     spent, svd, *theirs = seconds(ours, lambda: np.linalg.svd(tall, full_matrices=False), *peers)
     job = f"ridge's path and risk, {n}×{p}"
-    yield Row(job, "himalaya's path", spent, min(theirs), 1)
+    yield Row(job, "himalaya's path", spent, min(theirs), 2 if p > n else 1)
     yield Row(job, "one thin SVD", spent, svd, 1.3, is_cost=True)
 
 

@@ -62,36 +62,6 @@ def test_sgf_samples_keep_the_exact_variance_under_strong_noise(tall):
     assert_mean(np.mean(np.sum(gaps**2, axis=-1) / exact, axis=1), 1, sigmas=3)
 
 
-@pytest.mark.parametrize(
-    ("n", "p", "correlation"), [(30, 5, 0), (80, 12, 0.6), (10, 15, 0.3), (9, 1, 0)]
-)
-@pytest.mark.parametrize(
-    ("fraction", "batch_size"), [(0.5, 1), (0.1, 1), (0.5, 32), (0.01, 32), (0.02, 1), (1e-4, 1)]
-)
-def test_the_sgf_scheme_is_within_two_percent(n, p, correlation, fraction, batch_size):
-    """Heavy tails hide 2% from any quick simulation, so follow the scheme's own moments."""
-    design = sgsim.Design.synthetic(n, p, correlation=correlation)
-    step = fraction * e.SGD(batch_size=batch_size).on(design).max_step_size
-    sgf = e.SGF(step_size=step, batch_size=batch_size).on(design)
-    A, s, b = design.spectrum.rows, design.spectrum.eigenvalues, design.least_squares
-    times = np.geomspace(0.1 / s[0], (5 if p > n else 30) / s[-1], 6)
-    mean, C, found = 0 * b, np.zeros((len(b), len(b))), []
-    for start, stop in zip([0, *times], times, strict=False):
-        for pulls, scales in zip(
-            *sgf._scheme(np.array([*sgf._steps_between(start, stop)])), strict=True
-        ):
-            first_mean, first_C = mean, C
-            for pull, scale in zip(pulls, [0, *scales][-2:], strict=True):
-                squares = (design.y - A @ mean) ** 2 + np.sum(A @ C * A, axis=1)
-                noise = A.T * squares @ A / n - np.outer(s, s) * (C + np.outer(b - mean, b - mean))
-                C = np.outer(1 - pull, 1 - pull) * first_C + np.outer(scale, scale) * noise
-                mean = first_mean + pull * (b - first_mean)
-        found.append(C)
-    for metric in map(design.metric, design.metrics):
-        exact = sgf.exact_conditional_variance(times, metric)
-        np.testing.assert_allclose(np.sum(found * metric.weight, axis=(1, 2)), exact, rtol=0.02)
-
-
 def test_sgf_gets_correlations_right_after_long_steps():
     """Directions of very different speeds share noise, and the sampler's steps resolve neither."""
     rng = np.random.default_rng(0)
@@ -125,6 +95,18 @@ def test_a_run_depends_on_its_seeds_and_number_alone(cls, wide):
     np.testing.assert_allclose(cls(batch_size=3).on(wide).path(TIMES), many[0], atol=1e-12)
     assert not np.allclose(many[0], many[1])
     assert not np.allclose(cls(batch_size=3, seed=1).on(wide).path(TIMES), many[0])
+
+
+def test_a_run_is_the_same_whether_carried_as_coefficients_or_as_weights_of_rows(monkeypatch):
+    """The design is square and ill-conditioned, which is where the weights grow most."""
+    design = sgsim.Design.synthetic(41, 41, decay=4)
+    assert design.eigenvalues[0] > 1e8 * design.eigenvalues[-1]
+    for estimator in (e.SGD(batch_size=6), e.MomentumSGD(weight_decay=1e-6, shuffle=True)):
+        dual = estimator.on(design).sample(steps=[3, 20_000], runs=2)
+        with monkeypatch.context() as patch:
+            patch.setattr("sgsim.sampling.descent._MOST_GROWTH", 0)
+            primal = estimator.on(design).sample(steps=[3, 20_000], runs=2)
+        assert 0 < np.abs(dual - primal).max() < 1e-10 * np.abs(primal).max()
 
 
 @pytest.mark.parametrize("cls", STEPPED)

@@ -1,49 +1,19 @@
 """Runs of a diffusion with the batch gradient's noise, in the problem's basis."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 
 from sgsim.checks import Array
-from sgsim.problem import Design, Problem
+from sgsim.problem import Problem
+from sgsim.sampling.noise import gradient_noise
 from sgsim.sampling.runs import share_runs
 from sgsim.threads import one_blas_thread
 
 # Numbers held at once for a block of runs, and for their normal draws.
-_BLOCK_SIZE, _DRAWS_SIZE = 1 << 14, 1 << 19
-
-
-class _RowNoise:
-    """Aᵀ(res ∘ (z - mean z))/√n has the covariance of one row's gradient."""
-
-    def __init__(self, design: Design) -> None:
-        self._rows, self.draws, self.scale = design.spectrum.rows, design.n, design.n**-0.5
-
-    def prepare(self, normals: Array) -> None:
-        normals -= normals.mean(axis=-1, keepdims=True)
-
-    def kick(self, y: Array, fit: Array, state: Array, normals: Array) -> Array:
-        residual = y - state @ self._rows.T
-        residual *= normals
-        return residual @ self._rows
-
-
-class _FreshNoise:
-    """With g the gradient and R the mean squared residual, g z₀ + (R S)^½ z has that covariance."""
-
-    def __init__(self, population: Problem) -> None:
-        self._s, self._noise = population.eigenvalues, population.noise_variance
-        self.draws, self.scale = population.rank + 1, 1.0
-
-    def prepare(self, normals: Array) -> None:
-        normals[..., 1:] *= np.sqrt(self._s)
-
-    def kick(self, y: Array, fit: Array, state: Array, normals: Array) -> Array:
-        gradient = self._s * (fit - state)
-        size = np.sqrt(np.vecdot(gradient, fit - state) + self._noise)
-        kick: Array = gradient * normals[:, :1] + size[:, None] * normals[:, 1:]
-        return kick
+_BLOCK_SIZE, _DRAWS_SIZE = 1 << 14, 1 << 20
+_MOST_STEPS_AT_ONCE = 2048
 
 
 def diffuse(
@@ -61,34 +31,46 @@ def diffuse(
     (steps, stages, r). Every stage starts from the step's start, with the noise of the residual
     that the stage before it reached. If there are fewer scales, the first stage has no noise.
     """
-    noise = _RowNoise(problem) if isinstance(problem, Design) else _FreshNoise(problem)
-    n, rank = noise.draws, problem.rank
+    rank = problem.rank
+    # After a product BLAS's threads spin for a while, on the cores that the runs need.
+    with one_blas_thread():
+        noise = gradient_noise(problem, responses)
     saved = np.empty((len(rngs), len(times), rank))
 
-    def run(runs: slice) -> Iterator[float]:
-        y = responses[runs]
-        fit, state = problem.best_fit(y), np.zeros((len(y), rank))
-        per_draw, elapsed = min(max(_DRAWS_SIZE // (len(y) * n), 1), 2048), 0.0
-        for index, stop in enumerate(times):
-            steps = steps_between(times[index - 1] if index else 0.0, stop)
-            while lengths := list(islice(steps, per_draw)):
-                pulls, scales = scheme(np.array(lengths))
-                normals = np.empty((len(y), *scales.shape[:2], n))
-                for rng, out in zip(rngs[runs], normals, strict=True):
-                    rng.standard_normal(out=out)
-                noise.prepare(normals)
-                scales = scales * noise.scale
-                for step in range(len(lengths)):
-                    start, gap = state, fit - state
-                    for stage in range(-pulls.shape[1], 0):
-                        reached, state = state, start + pulls[step, stage] * gap
-                        if stage >= -scales.shape[1]:
-                            kick = noise.kick(y, fit, reached, normals[:, step, stage])
-                            state += scales[step, stage] * kick
-                elapsed += sum(lengths)
-                yield min(elapsed / times[-1], 1)
-            saved[runs, index] = state
+    def steps() -> Iterator[tuple[float, int]]:
+        """Yield each step's length, and the number of `times` that come before it."""
+        for passed, (start, stop) in enumerate(pairwise([0.0, *times])):
+            for length in steps_between(start, stop):
+                yield length, passed
 
-    with one_blas_thread(len(rngs) > 1 or n * rank < 1e6):
-        share_runs(run, len(rngs), max(_BLOCK_SIZE // n, 16))
-    return problem.from_basis(saved.reshape(-1, rank)).reshape(len(rngs), len(times), -1)
+    def run(runs: slice) -> Iterator[float]:
+        fit, left = noise.fits[runs], steps()
+        state, filled, elapsed = np.zeros_like(fit), 0, 0.0
+        at_once = min(max(_DRAWS_SIZE // (len(fit) * noise.width), 1), _MOST_STEPS_AT_ONCE)
+        while stretch := list(islice(left, at_once)):
+            lengths, times_passed = zip(*stretch, strict=True)
+            pulls, scales = scheme(np.array(lengths))
+            stages, noisy_stages = pulls.shape[1], scales.shape[1]
+            draws = noise.draw(runs, rngs[runs], len(lengths) * noisy_stages)
+            draws = draws.reshape(len(fit), len(lengths), noisy_stages, noise.width)
+            scales = scales * noise.scale
+            for step, passed in enumerate(times_passed):
+                if passed > filled:
+                    saved[runs, filled:passed], filled = state[:, None], passed
+                start, gap = state, fit - state
+                for stage in range(-stages, 0):
+                    reached, state = state, pulls[step, stage] * gap
+                    state += start
+                    if stage >= -noisy_stages:
+                        kick = noise.kick(runs, reached, draws[:, step, stage])
+                        kick *= scales[step, stage]
+                        state += kick
+            elapsed += sum(lengths)
+            yield min(elapsed / times[-1], 1)
+        saved[runs, filled:] = state[:, None]
+
+    with one_blas_thread(len(rngs) > 1 or noise.width * rank < 1e6):
+        share_runs(run, len(rngs), max(_BLOCK_SIZE // noise.width, 16))
+    with one_blas_thread(saved.size * problem.p < 1e9):
+        paths = problem.from_basis(saved.reshape(-1, rank))
+    return paths.reshape(len(rngs), len(times), -1)
