@@ -17,7 +17,15 @@ MOST_EXPANDED = 10**8
 
 
 class LimitError(ValueError):
-    """The job is past one of sgsim's stated limits."""
+    """The job is past one of sgsim's stated limits.
+
+    Examples
+    --------
+    >>> import sgsim
+    >>> sgsim.Population.power_law(10**9, decay=1)
+    Traceback (most recent call last):
+    sgsim.checks.LimitError: p=1,000,000,000 is past the limit of 1e+08 features
+    """
 
 
 def floats(name: str, value: ArrayLike) -> Array:

@@ -57,6 +57,7 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     Examples
     --------
+    >>> from sgsim.sklearn import Regressor
     >>> model = Regressor("ridge", rule="gcv").fit([[0], [1], [2], [3]], [1, 3.1, 4.9, 7])
     >>> model.predict([[4]]).round().tolist()
     [9.0]

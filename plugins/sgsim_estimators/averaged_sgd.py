@@ -14,6 +14,14 @@ class AveragedSGD(sgsim.IterativeEstimator):
     """The mean of SGD's latest iterates: `SGD(average=Tail(tail))`.
 
     After k = round(t/ε) steps it averages iterates j + 1 to k, where j = ⌊(1 - tail) k⌋.
+
+    Examples
+    --------
+    >>> import sgsim
+    >>> design = sgsim.Design.synthetic(n=50, p=5)
+    >>> averaged = sgsim.estimators.AveragedSGD(tail=0.5, step_size=0.05, batch_size=4).on(design)
+    >>> averaged.algorithmic_variance(steps=[1000, 10_000]).round(5).tolist()
+    [0.00247, 0.00026]
     """
 
     name = "averaged_sgd"

@@ -15,6 +15,13 @@ class ConjugateGradient(sgsim.Estimator):
 
     Iterate k has t = Σ 1/(its Ritz values), and the path is linear between iterates. Those times
     depend on y, so `steps` and `epochs` are the ones for `design.y`.
+
+    Examples
+    --------
+    >>> import sgsim
+    >>> design = sgsim.Design([[2.0, 0], [0, 1]], y=[2.0, 3])
+    >>> sgsim.estimators.ConjugateGradient().on(design).path(steps=2).round(6).tolist()
+    [1.0, 3.0]
     """
 
     name = "conjugate_gradient"

@@ -23,6 +23,14 @@ class ConstantCovarianceSGF(Flow):
     ----------
     residual_variance : float
         σ², in the squared units of y. On real data, pass `design.noise_variance`.
+
+    Examples
+    --------
+    >>> import sgsim
+    >>> design = sgsim.Design.synthetic(n=50, p=5)
+    >>> flow = sgsim.estimators.ConstantCovarianceSGF(step_size=0.1, batch_size=10).on(design)
+    >>> flow.algorithmic_variance([100]).round(6).tolist()  # ε/2m in each of 5 directions
+    [0.025]
     """
 
     name = "constant_covariance_sgf"

@@ -23,6 +23,14 @@ class EulerSGF(Flow):
     β ← β + ε Xᵀ(y - Xβ)/n + √ε Q(β)^½ z: equation (8) of Ali, Dobriban and Tibshirani (2020). By
     their Lemma 1 it has SGD's mean and covariance.
     `step_size`, `batch_size` and `replace` are as for `SGD`.
+
+    Examples
+    --------
+    >>> import sgsim
+    >>> design = sgsim.Design.synthetic(n=50, p=5)
+    >>> euler, sgd = sgsim.estimators.EulerSGF().on(design), sgsim.estimators.SGD().on(design)
+    >>> bool(abs(euler.risk(steps=100) - sgd.risk(steps=100)) < 1e-9)
+    True
     """
 
     name = "euler_sgf"

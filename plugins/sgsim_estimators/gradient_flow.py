@@ -13,6 +13,13 @@ class GradientFlow(sgsim.SpectralEstimator):
     """Gradient descent with infinitely small steps.
 
     dβ/dt = Xᵀ(y - Xβ)/n.
+
+    Examples
+    --------
+    >>> import sgsim
+    >>> design = sgsim.Design([[1.0], [-1.0]], y=[2.0, -2.0])  # least squares is 2
+    >>> sgsim.estimators.GradientFlow().on(design).path(1).round(3).tolist()  # 2 (1 - 1/e)
+    [1.264]
     """
 
     name = "gradient_flow"

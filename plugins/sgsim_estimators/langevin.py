@@ -18,6 +18,14 @@ class Langevin(Flow):
 
     dβ = Xᵀ(y - Xβ)/n dt + √(εσ²/m) dW. Nothing pulls it back outside the row space of X, so there
     its variance grows as εσ²t/m. The parameters are those of `ConstantCovarianceSGF`.
+
+    Examples
+    --------
+    >>> import sgsim
+    >>> design = sgsim.Design([[1.0, 0.0]])  # no row sees the second feature
+    >>> langevin = sgsim.estimators.Langevin(step_size=0.1, batch_size=10).on(design)
+    >>> langevin.algorithmic_variance([100, 200]).round(6).tolist()
+    [1.005, 2.005]
     """
 
     name = "langevin"

@@ -21,6 +21,16 @@ class MomentumSGD(sgsim.IterativeEstimator):
         γ, above -1 and below 1.
     nesterov : bool
         Move by the batch gradient + γv, in place of v.
+
+    Examples
+    --------
+    >>> import sgsim
+    >>> design = sgsim.Design.synthetic(n=50, p=5)
+    >>> heavy_ball = sgsim.estimators.MomentumSGD(momentum=0.9, step_size=0.01).on(design)
+    >>> heavy_ball.steps([1.0]).tolist()  # a step covers ten times its size
+    [10.0]
+    >>> heavy_ball.risk(steps=[0, 100]).round(3).tolist()
+    [1.0, 0.124]
     """
 
     name = "momentum_sgd"

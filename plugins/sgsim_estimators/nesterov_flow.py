@@ -14,6 +14,13 @@ class NesterovFlow(sgsim.SpectralEstimator):
     """Nesterov's accelerated method with infinitely small steps.
 
     β″ + (3/τ) β′ = Xᵀ(y - Xβ)/n, at τ = √(8t), so that its filter starts as st does.
+
+    Examples
+    --------
+    >>> import sgsim
+    >>> design = sgsim.Design([[1.0], [-1.0]], y=[2.0, -2.0])  # least squares is 2
+    >>> sgsim.estimators.NesterovFlow().on(design).path(3).round(2).tolist()  # it overshoots
+    [2.26]
     """
 
     name = "nesterov_flow"

@@ -30,6 +30,14 @@ class SGF(Flow):
     dβ = Xᵀ(y - Xβ)/n dt + Q(β)^½ dW, where Q is ε times the covariance of the batch gradient:
     equation (4) of Ali, Dobriban and Tibshirani (2020).
     `step_size`, `batch_size` and `replace` are as for `SGD`.
+
+    Examples
+    --------
+    >>> import sgsim
+    >>> design = sgsim.Design.synthetic(n=50, p=5)
+    >>> flow = sgsim.estimators.SGF(step_size=0.05, batch_size=4).on(design)
+    >>> flow.risk([0, 5, float("inf")]).round(3).tolist()
+    [1.0, 0.139, 0.145]
     """
 
     name = "sgf"

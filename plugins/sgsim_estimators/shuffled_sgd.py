@@ -14,6 +14,16 @@ class ShuffledSGD(sgsim.IterativeEstimator):
 
     An epoch's last batch holds the rows that are left, and each step uses its batch's mean
     gradient. Its mean is not a spectral filter, so all is simulated.
+
+    Examples
+    --------
+    >>> import sgsim
+    >>> design = sgsim.Design.synthetic(n=50, p=5)
+    >>> shuffled = sgsim.estimators.ShuffledSGD(batch_size=10).on(design)
+    >>> shuffled.sample(epochs=[1, 2, 3], runs=4).shape
+    (4, 3, 5)
+    >>> shuffled.is_exact
+    False
     """
 
     name = "shuffled_sgd"

@@ -30,7 +30,7 @@ def power_law(results: xr.Dataset, over: tuple[float, float], *, of: str = "risk
     >>> import sgsim
     >>> population = sgsim.Population.power_law(10_000, 2, noise_variance=0)
     >>> results = sgsim.Study(population, ["sgd"], metrics=["prediction"]).run()
-    >>> round(power_law(results, over=(1e2, 1e4)).item(), 2)
+    >>> round(sgsim.analysis.power_law(results, over=(1e2, 1e4)).item(), 2)
     -0.5
     """
     curves = estimates(results, of)

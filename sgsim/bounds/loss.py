@@ -26,6 +26,14 @@ class LossBound:
         2μ E f*/u, where f* is the least loss.
     w : float
         log E f(0).
+
+    Examples
+    --------
+    >>> import sgsim
+    >>> design = sgsim.Design.synthetic(n=50, p=5)
+    >>> bound = sgsim.bounds.loss_bound(design, step_size=0.05, batch_size=4)
+    >>> bound([0, 1, 100]).round(2).tolist()
+    [1.6, 1.07, 0.62]
     """
 
     u: float

@@ -22,7 +22,19 @@ _Axis = ArrayLike | None
 
 
 class UnstableStepWarning(UserWarning):
-    """The step size is past the largest stable one, so the risk grows without bound."""
+    """The step size is past the largest stable one, so the risk grows without bound.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> import sgsim
+    >>> sgd = sgsim.estimators.SGD(step_size=10).on(sgsim.Design.synthetic(n=50, p=5))
+    >>> with warnings.catch_warnings(record=True) as caught:
+    ...     warnings.simplefilter("always")
+    ...     risk = sgd.risk(steps=10)
+    >>> caught[0].category.__name__
+    'UnstableStepWarning'
+    """
 
 
 @attrs.frozen(kw_only=True)
@@ -38,6 +50,18 @@ class Estimator(Definition):
         With the design's seed, the estimator's name and the run's number, it fixes each run.
     runs : int
         The number of Monte Carlo runs, for what has no closed form.
+
+    Examples
+    --------
+    >>> import sgsim
+    >>> class Halfway(sgsim.Estimator):
+    ...     name, stochastic = "halfway", False
+    ...
+    ...     def trajectory(self, times, y, rng):
+    ...         fit = self.design.from_basis(self.design.best_fit(y))
+    ...         return (times[:, None] > 0) * fit / 2
+    >>> Halfway().on(sgsim.Design([[1.0], [-1.0]], y=[2.0, -2.0])).path([0, 1]).round(6).tolist()
+    [[0.0], [1.0]]
     """
 
     def path(self, t: _Axis = None, *, steps: _Axis = None, epochs: _Axis = None) -> Array:

@@ -65,6 +65,7 @@ class IterativeEstimator(Estimator):
 
     Examples
     --------
+    >>> import attrs
     >>> import sgsim
     >>> @attrs.frozen(kw_only=True)
     ... class HeavyBall(sgsim.IterativeEstimator):

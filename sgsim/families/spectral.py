@@ -15,7 +15,20 @@ _FORMS = [name for name in dir(Estimator) if name.startswith("exact_")]
 
 @attrs.frozen(kw_only=True)
 class SpectralEstimator(Estimator):
-    """β̂(t) = V (g(s, t) ∘ b). Subclasses write `filter`, and everything else is exact."""
+    """β̂(t) = V (g(s, t) ∘ b). Subclasses write `filter`, and everything else is exact.
+
+    Examples
+    --------
+    >>> import sgsim
+    >>> class Ramp(sgsim.SpectralEstimator):
+    ...     name = "ramp"
+    ...
+    ...     def filter(self, s, t):
+    ...         return (s * t).clip(max=1)
+    >>> design = sgsim.Design([[1.0], [-1.0]], beta=[1], noise_variance=1)
+    >>> Ramp().on(design).risk([0, 0.5, 1]).round(6).tolist()
+    [1.0, 0.375, 0.5]
+    """
 
     stochastic: ClassVar[bool] = False
 
@@ -59,6 +72,23 @@ class StochasticEstimator(Estimator):
     """A random process whose mean is a filter. Subclasses write `filter` and `trajectory`.
 
     Bias and noise variance are exact; `exact_algorithmic_variance` makes the rest exact too.
+
+    Examples
+    --------
+    >>> import sgsim
+    >>> class NoisyRidge(sgsim.StochasticEstimator):
+    ...     name = "noisy_ridge"
+    ...
+    ...     def filter(self, s, t):
+    ...         return s / (s + 1 / t)
+    ...
+    ...     def trajectory(self, times, y, rng):
+    ...         design = self.design
+    ...         noisy_fit = design.best_fit(y) + rng.standard_normal(design.rank)
+    ...         return design.from_basis(self.filter_table(design.eigenvalues, times) * noisy_fit)
+    >>> noisy = NoisyRidge().on(sgsim.Design([[1.0], [-1.0]], beta=[1]))
+    >>> noisy.bias([1]).round(6).tolist(), bool(noisy.risk_stderr(1) > 0)
+    ([0.25], True)
     """
 
     @abc.abstractmethod

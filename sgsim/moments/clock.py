@@ -12,6 +12,13 @@ class Clock:
     """Time as a flow sees it (`step=0`), or in k = round(t/ε) steps of size `step`.
 
     Every method is elementwise on arrays that broadcast, and t may be inf.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import sgsim
+    >>> sgsim.Clock(step=0.5).decay(1.0, np.array([0.5, 1.0])).round(6).tolist()  # (1 - εs)ᵏ
+    [0.5, 0.25]
     """
 
     step: float = 0.0

@@ -16,7 +16,18 @@ _GOLDEN = (np.sqrt(5) - 1) / 2
 
 
 class AccuracyError(ValueError):
-    """The exact solver cannot answer to its stated accuracy in float64."""
+    """The exact solver cannot answer to its stated accuracy in float64.
+
+    Examples
+    --------
+    >>> import sgsim
+    >>> design = sgsim.Design.synthetic(n=50, p=5)
+    >>> limit = sgsim.estimators.SGD().on(design).max_step_size
+    >>> borderline = sgsim.estimators.SGD(step_size=limit * (1 - 1e-9)).on(design)
+    >>> borderline.risk(1e12)
+    Traceback (most recent call last):
+    sgsim.moments.modes.AccuracyError: ... rounding error decides the variance after ...
+    """
 
 
 def find_modes(basis: Basis, clock: Clock, margin: float, variant: float = 0) -> float:

@@ -43,6 +43,14 @@ class Moments:
         q, the covariance of the batch gradient over that of one row's: 1/m with replacement, and
         (n - m)/(m (n - 1)) without.
     discrete : bool
+
+    Examples
+    --------
+    >>> import sgsim
+    >>> design = sgsim.Design.synthetic(n=50, p=5)
+    >>> moments = sgsim.Moments(design, step_size=0.05, batch_factor=1 / 4, discrete=True)
+    >>> moments.algorithmic_variance([0, 5], design.metric("estimation")).round(4).tolist()
+    [0.0, 0.0286]
     """
 
     def __init__(

@@ -31,6 +31,13 @@ class Problem(abc.ABC):
     """A quadratic loss with a signal β₀ and noise. Its *basis* is that of its curvature.
 
     Estimators start at 0 and fit a *response*, which stands for β₀ - `start`.
+
+    Examples
+    --------
+    >>> import sgsim
+    >>> problems = [sgsim.Design.synthetic(n=50, p=2), sgsim.Population([1.0, 0.1])]
+    >>> [(problem.kind, problem.p, problem.training_rows) for problem in problems]
+    [('design', 2, 50), ('population', 2, inf)]
     """
 
     __slots__ = ()

@@ -50,6 +50,13 @@ class Design(Problem):
         The coefficients at t = 0. Every estimator fits y - X·start, and adds `start`.
     seed : int
         Seeds the drawn response and every estimator's runs.
+
+    Examples
+    --------
+    >>> import sgsim
+    >>> design = sgsim.Design([[2.0, 0], [0, 1]], beta=[1, 1], noise_variance=0.5)
+    >>> design.eigenvalues.round(6).tolist(), design.safe_step
+    ([2.0, 0.5], 0.125)
     """
 
     has_rows = True

@@ -126,6 +126,13 @@ class Metric:
         The diagonal of `weight`.
     outside_trace : float
         tr W - tr VᵀWV, the weight of the directions outside the row space of X.
+
+    Examples
+    --------
+    >>> import sgsim
+    >>> metric = sgsim.Design([[2.0, 0], [0, 1]]).metric("in_sample")
+    >>> metric.diagonal.round(6).tolist()
+    [2.0, 0.5]
     """
 
     name: str

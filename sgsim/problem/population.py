@@ -45,6 +45,7 @@ class Population(Problem):
 
     Examples
     --------
+    >>> from sgsim import Population
     >>> from sgsim.estimators import SGD
     >>> population = Population([1.0, 0.1], beta=[1, 1], noise_variance=0)
     >>> SGD().on(population).risk(steps=[0, 1e6], metric="prediction").round(6).tolist()

@@ -27,6 +27,7 @@ class Prior:
 
     Examples
     --------
+    >>> from sgsim import Prior
     >>> Prior(2.0, variances=[3, 1]).spread(2).tolist()
     [1.5, 0.5]
     """

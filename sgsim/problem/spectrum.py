@@ -23,6 +23,12 @@ class Spectrum:
         s, the nonzero eigenvalues of XᵀX/n, descending.
     U : (n, r) array
     V : (p, r) array
+
+    Examples
+    --------
+    >>> import sgsim
+    >>> sgsim.Design([[2.0, 0, 0], [0, 1, 0]]).spectrum
+    Spectrum(rank=2, eigenvalues from 2 to 0.5)
     """
 
     eigenvalues: Array = attrs.field(converter=frozen)

@@ -56,6 +56,7 @@ class Tail(Average):
 
     Examples
     --------
+    >>> from sgsim.averaging import Tail
     >>> from sgsim.estimators import SGD
     >>> SGD(average=Tail(0.5)).average
     Tail(fraction=0.5)
@@ -89,6 +90,7 @@ class EMA(Average):
 
     Examples
     --------
+    >>> from sgsim.averaging import EMA
     >>> from sgsim.estimators import SGD
     >>> SGD(average=EMA(0.99)).average
     EMA(decay=0.99)

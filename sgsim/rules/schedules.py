@@ -99,6 +99,8 @@ class Cosine(_Annealed):
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from sgsim.schedules import Cosine
     >>> Cosine(steps=4, warmup=2).factors(np.arange(4.0)).round(3).tolist()
     [0.5, 1.0, 1.0, 0.5]
     """
@@ -121,6 +123,8 @@ class Linear(_Annealed):
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from sgsim.schedules import Linear
     >>> Linear(steps=5, hold=1).factors(np.arange(5.0)).tolist()
     [1.0, 1.0, 0.75, 0.5, 0.25]
     """
@@ -144,6 +148,8 @@ class StepDecay(Schedule):
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from sgsim.schedules import StepDecay
     >>> StepDecay(0.5, every=2).factors(np.arange(5.0)).tolist()
     [1.0, 1.0, 0.5, 0.5, 0.25]
     """
@@ -189,6 +195,8 @@ class Power(Schedule):
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from sgsim.schedules import Power
     >>> Power(1, delay=2).factors(np.array([0.0, 2, 6])).tolist()
     [1.0, 0.5, 0.25]
     """

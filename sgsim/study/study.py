@@ -33,7 +33,26 @@ _MOST_LISTED = 5
 
 
 class FailedCellWarning(UserWarning):
-    """A cell raised an error. Its values are NaN, and the other cells are kept."""
+    """A cell raised an error. Its values are NaN, and the other cells are kept.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> import sgsim
+    >>> class Broken(sgsim.SpectralEstimator):
+    ...     name = "broken"
+    ...
+    ...     def filter(self, s, t):
+    ...         raise ArithmeticError
+    >>> study = sgsim.Study(sgsim.Design.synthetic(n=50, p=5), ["ridge", Broken()], times=[1])
+    >>> with warnings.catch_warnings(record=True) as caught:
+    ...     warnings.simplefilter("always")
+    ...     results = study.run()
+    >>> caught[0].category.__name__
+    'FailedCellWarning'
+    >>> results.status.values.tolist()
+    ['ok', 'failed']
+    """
 
 
 class Study:
@@ -62,6 +81,15 @@ class Study:
         Adds cross-validated error, over so many folds of the training rows; n leaves one out.
     repeats : int
         How many times the rows are dealt into those folds, to average out the luck of the deal.
+
+    Examples
+    --------
+    >>> import sgsim
+    >>> design = sgsim.Design.synthetic(n=50, p=5)
+    >>> sweep = {"batch_size": [1, 8]}
+    >>> study = sgsim.Study(design, ["ridge", "sgd"], times=[0.1, 1, 10], sweep=sweep)
+    >>> dict(study.run().risk.sizes)
+    {'batch_size': 2, 'estimator': 2, 'metric': 3, 'time': 3}
     """
 
     def __init__(

@@ -29,11 +29,36 @@ _LOSS = (
 
 
 class OutOfReachWarning(UserWarning):
-    """No stable step brings the expected error to the target, or only absurdly many steps do."""
+    """No stable step brings the expected error to the target, or only absurdly many steps do.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> import sgsim
+    >>> design = sgsim.Design.synthetic(n=50, p=5)
+    >>> with warnings.catch_warnings(record=True) as caught:
+    ...     warnings.simplefilter("always")
+    ...     tuned = sgsim.tuning.tune(design, batch_sizes=[4], target=1.001)
+    >>> caught[0].category.__name__
+    'OutOfReachWarning'
+    """
 
 
 class AdviceWarning(UserWarning):
-    """Cross-validation disagrees with the tuned error, or a few rows set the step limit."""
+    """Cross-validation disagrees with the tuned error, or a few rows set the step limit.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> import sgsim
+    >>> X = sgsim.Design.synthetic(n=200, p=5).X.copy()
+    >>> X[0] *= 30  # one long row
+    >>> with warnings.catch_warnings(record=True) as caught:
+    ...     warnings.simplefilter("always")
+    ...     tuned = sgsim.tuning.tune(sgsim.Design(X), batch_sizes=[1])
+    >>> caught[0].category.__name__
+    'AdviceWarning'
+    """
 
 
 def tune(
