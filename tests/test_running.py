@@ -17,6 +17,9 @@ from sgsim import Study
 PLUGIN = """
 import os, signal, sys, time, attrs, sgsim
 
+if __name__ == "__main__":  # a shell starts background jobs, and so their children, deaf to Ctrl-C
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
 @attrs.frozen(kw_only=True)
 class Noisy(sgsim.Estimator):
     name = "noisy"

@@ -1,5 +1,6 @@
 """The studies run, bar the slow grid, and show what the docs say. The runner reports failures."""
 
+import re
 import runpy
 import shutil
 import subprocess
@@ -24,14 +25,59 @@ def study(tmp_path, monkeypatch):
     pyplot.close("all")
 
 
-@pytest.mark.parametrize("name", ["paths", "contours", "one_feature", "risk", "distance"])
-def test_a_study_prints_numbers_and_draws_the_pictures_in_the_docs(name, study, capsys):
-    study(f"paper_{name}")
-    printed = capsys.readouterr().out
-    assert any(character.isdigit() for character in printed)
-    assert not {"nan", "inf"} & set(printed.split())
-    shown = (STUDIES.parent / "docs" / "figures").glob(f"paper_{name}*.png")
-    assert {path.name for path in Path().iterdir()} == {path.name for path in shown} != set()
+@pytest.fixture
+def paper(study, capsys):
+    """Run one of the paper's studies, check the pictures' names, and return what it prints."""
+
+    def run(name):
+        study(f"paper_{name}")
+        shown = (STUDIES.parent / "docs" / "figures").glob(f"paper_{name}*.png")
+        assert {path.name for path in Path().iterdir()} == {path.name for path in shown} != set()
+        return capsys.readouterr().out
+
+    return run
+
+
+def after(words, text):
+    """Return the number that follows each occurrence of `words`."""
+    return [float(number) for number in re.findall(rf"{words} +([\d.]+(?:e[-+]\d+)?)", text)]
+
+
+def test_sgds_path_is_near_ridges_and_nearer_to_euler_sgfs(paper):
+    printed = paper("paths")
+    (to_euler,), (to_ridge,) = after("Euler SGF:", printed), after("ridge:", printed)
+    assert 0 < to_euler < to_ridge < 0.25
+
+
+def test_only_constant_covariance_keeps_fluctuating_at_an_exact_fit(paper):
+    sgd, sgf, constant = after("at t = 20:", paper("contours"))
+    assert max(sgd, sgf) < 1e-12
+    assert constant == 0.01  # ε/2m in each of two directions
+
+
+def test_one_feature_follows_the_closed_forms(paper):
+    printed = paper("one_feature")
+    gaps, exact = after("within", printed), after("at t = 5:", printed)
+    assert len(gaps) == 2
+    assert max(gaps) < 1e-6
+    assert exact[1] == 0.05  # ε/2m
+    assert abs(after("sampled", printed)[1] - exact[1]) < 4 * after("±", printed)[1]
+
+
+def test_the_risk_study_prints_the_manuals_numbers(paper):
+    printed = paper("risk")
+    page = (STUDIES.parent / "docs" / "paper.md").read_text(encoding="utf-8")
+    for words, row in ("\nsgd", "SGD's risk"), ("by ridge ", "Theorem 2's bound"):
+        (line,) = [line for line in page.splitlines() if f"| largest ratio of {row}" in line]
+        assert after(words, printed) == [float(cell) for cell in line.split("|")[3:5]]
+    assert after("steps below", printed) == after(r"\| below", page) != []
+
+
+def test_the_bounds_on_the_distance_to_ridge_hold_and_lemma_7_is_close(paper):
+    least_ratios = after("ratio is from", paper("distance"))
+    assert len(least_ratios) == 4
+    assert min(least_ratios) >= 1
+    assert max(least_ratios[1::2]) < 1.05
 
 
 def test_stopped_sgf_is_within_a_percent_of_ridge_under_both_rules(study, capsys):
