@@ -106,6 +106,17 @@ def test_numbers_as_names(read, header, target):
     assert [*table.features, table.target] == header.split(",")
 
 
+def test_without_a_header_the_first_row_may_hold_any_level(read):
+    table = read("5more,1.5\n" + "2,2.5\n3,4\n2,1\n5more,3\n" * 2, 1)
+    assert table.y.tolist() == [1.5, *[2.5, 4, 1, 3] * 2]
+
+
+def test_a_long_title_with_a_line_as_wide_as_the_data(read):
+    title = "the term is 0.5\n" * 12 + "Runs 20\n\n"
+    table = read(title + "Data: y x\n" + "".join(f"{k * k} {k}\n" for k in range(20)))
+    assert table.y.tolist() == [k * k for k in range(20)]
+
+
 def test_small_integers_are_data(read):
     assert read("0,1,2\n3,4,5\n6,7,9\n", 0).y.tolist() == [0, 3, 6]
 

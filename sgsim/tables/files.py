@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 from pathlib import Path
 from statistics import median_high, mode
-from typing import Any
+from typing import Any, NamedTuple
 
 import clevercsv
 import numpy as np
@@ -37,7 +37,12 @@ _UNREAD = re.compile(
     re.VERBOSE,
 )
 
-Record = tuple[int, list[str]]  # a row that is not blank: its line, and its cells without padding
+
+class Record(NamedTuple):
+    """A row that is not blank: the line that it starts on, and its cells without outer spaces."""
+
+    line: int
+    cells: list[str]
 
 
 def read_file(file: Any, target: str) -> Frame:
@@ -76,8 +81,8 @@ def _sheets(data: bytes) -> dict[str, list[Record]]:
     for name in book.sheet_names:
         sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         rows: Any = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-        records = [(line, [*map(_as_text, row)]) for line, row in enumerate(rows, 1)]
-        sheets[name] = [(line, cells) for line, cells in records if any(cells)]
+        records = [Record(line, [*map(_as_text, row)]) for line, row in enumerate(rows, 1)]
+        sheets[name] = [record for record in records if any(record.cells)]
     return sheets
 
 
@@ -108,7 +113,7 @@ def _to_frame(rows: Iterator[Record], target: str, separator: str, data: bytes =
     title, header, width = _find_header(head, target)
     (line, cells), body, notes = head[title], head[title + bool(header) :], []
     if title:
-        top = quote(" ".join(filter(None, head[0][1])))
+        top = quote(" ".join(filter(None, head[0].cells)))
         notes.append(f"Skipped {count(title, 'line')} above the table, starting with {top}.")
     fault = f"the header on line {line} has {_filled(cells)} names for {width} columns"
     if not header:
@@ -134,24 +139,28 @@ def _find_header(records: list[Record], target: str) -> tuple[int, list[str], in
     if not (rows := [cells for _, cells in records if any(map(parse, cells))]):
         raise ValueError("found no rows of numbers. The table needs one for each observation.")
     # The later rows are the furthest from a title, and show what a row of data looks like.
-    rows = rows[len(rows) // 3 :]
-    fields = mode(map(len, rows))
-    rows = [cells for cells in rows if len(cells) == fields][-max(3, SAMPLE // fields) :]
+    fields = mode(map(len, rows[len(rows) // 3 :]))
+    rows = [cells for cells in rows if len(cells) == fields]
+    rows = rows[len(rows) // 3 :][-max(3, SAMPLE // fields) :]
     width = median_high(map(_filled, rows))
-    units = [mode([*_units(column).values()] or [None]) for column in zip(*rows, strict=True)]
+    found = [list(_units(column).values()) or [None] for column in zip(*rows, strict=True)]
+    units = {j: unit for j, column in enumerate(found) if (unit := mode(column)) is not None}
+    # Only the purest columns count, since others may hold levels such as 2, 3, 5more.
+    strays = {j: len(found[j]) - found[j].count(unit) for j, unit in units.items()}
+    fewest = min(strays.values(), default=0)
 
     def numbers(cells: list[str]) -> set[bool]:
         """Return whether a row has numbers, words or both, where the data have numbers."""
-        return {u == units[j] for j, u in _units(cells[:fields]).items() if units[j] is not None}
+        return {unit == units[j] for j, unit in _units(cells).items() if strays.get(j) == fewest}
 
     fitting = (i for i, (_, row) in enumerate(records) if _as_names(row, fields, width) == row)
-    first = next((i for i in fitting if numbers(records[i][1]) == {True}), len(records) - 1)
+    first = next((i for i in fitting if numbers(records[i].cells) == {True}), len(records) - 1)
     candidates = []
     for i, ((line, cells), (_, below)) in enumerate(pairwise(records[: first + 2])):
         names = _as_names(cells, fields, width) if sum(map(bool, cells)) > 1 else []
         has_target = i < first and not target.isdecimal() and fold(target) in map(fold, names)
         if has_target or numbers(names) == {False} or _is_axis(names, below):
-            adjoins, is_comment = records[first][0] - line == first - i, cells[0].startswith("#")
+            adjoins, is_comment = records[first].line - line == first - i, cells[0].startswith("#")
             # Of equals the first wins, so a doubtful row is checked as data and never skipped.
             rank = (has_target, i < first, not is_comment, len(set(names) - {""}), adjoins, -i)
             candidates.append((rank, i, names))
@@ -205,17 +214,17 @@ def _is_axis(cells: list[str], below: list[str]) -> bool:
 
 def _by_arrow(data: bytes, separator: str, first: Record, width: int) -> Any:
     """Let Arrow split the text. Return None for ragged rows, or a space before a quote."""
-    line, names = first[0], [str(j) for j in range(len(first[1]))]
+    names = [str(j) for j in range(len(first.cells))]
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(column_names=names, skip_rows=line - 1, block_size=2**23),
+            pyarrow.csv.ReadOptions(column_names=names, skip_rows=first.line - 1, block_size=2**23),
             pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
     except pa.ArrowInvalid:
         return None
-    lines = np.arange(line, data.count(b"\n", 0, -1) + 2)
+    lines = np.arange(first.line, data.count(b"\n", 0, -1) + 2)
     filled = [np.asarray(pc.not_equal(pc.ascii_trim_whitespace(c), "")) for c in table.columns]
     is_regular = len(lines) == len(table) and len(names) >= width and not np.any(filled[width:])
     if not is_regular or (b'"' in data and f'{separator} "'.encode() in data):
@@ -241,7 +250,7 @@ def _records(data: bytes, separator: str) -> Iterator[Record]:
     try:
         for row in reader:
             if any(cells := [cell.strip() for cell in row]):
-                yield line, cells
+                yield Record(line, cells)
             line = reader.line_num + 1
     except csv.Error as error:
         raise ValueError(f"line {line} cannot be split ({error}). Close every quote.") from None
