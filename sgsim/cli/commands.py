@@ -74,6 +74,22 @@ def _default_folder(file: Path) -> Path:
     return Path("sgsim-results", file.stem if file.stem.strip(". ") else file.name)
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        say(f"sgsim {sgsim.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Take the options that come before a command."""
+
+
 @app.command()
 def run(
     study: Annotated[

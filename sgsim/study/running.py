@@ -211,8 +211,5 @@ def _progress_bar(total: float) -> Iterator[Callable[[float], object]]:
     if not ("ipykernel" in sys.modules or (sys.stderr and sys.stderr.isatty())):
         yield lambda done: None
         return
-    from tqdm import tqdm
-
-    look = "{percentage:3.0f}% {bar} {elapsed} gone, {remaining} left"
-    with tqdm(total=total, bar_format=look, delay=1.5, leave=False, miniters=0, smoothing=0) as bar:
-        yield lambda done: bar.update(max(min(done, total) - bar.n, 0))
+    with progress.bar(total) as show:
+        yield show
