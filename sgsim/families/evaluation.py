@@ -1,7 +1,8 @@
 """An estimator's values at some times: closed forms where they exist, else Monte Carlo."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from typing import TypeAlias
 
 import attrs
 import numpy as np
@@ -9,13 +10,16 @@ import numpy as np
 from sgsim import checks
 from sgsim.checks import Array
 from sgsim.families.definition import Definition
-from sgsim.families.monte_carlo import Simulation, Tally
+from sgsim.families.monte_carlo import Job, Simulation, Tallies
+from sgsim.families.tally import Tally
 from sgsim.problem import Metric
 from sgsim.streams import stream
 
 RISKS = ("bias", "variance", "risk", "algorithmic_variance")
 ERRORS = ("train_error", "test_error")
 _MOST_EIGENVALUES, _MOST_PARTS = 5000, 64
+#: Some of an estimator's simulated runs: by job, and then by the first run of each part.
+Share: TypeAlias = dict[tuple[str, bytes], dict[int, Tallies]]
 
 
 @attrs.frozen(eq=False)
@@ -49,6 +53,16 @@ class Evaluation:
         responses = np.broadcast_to(design.response, (count, len(design.response)))
         paths = self._fit(responses, self._streams("path", range(count)))
         return paths if count == runs else paths.repeat(runs, axis=0)
+
+    def job_key(self, quantity: str) -> tuple[str, bytes]:
+        """Name the simulation that serves `quantity`."""
+        return "errors" if quantity in ERRORS else "risks", self.times.tobytes()
+
+    def simulate_parts(self, quantity: str, chosen: slice) -> dict[int, Tallies]:
+        """Return the `chosen` parts of that simulation, for another process to `adopt`."""
+        job = self._job(self.job_key(quantity)[0])
+        with np.errstate(over="ignore", invalid="ignore"):  # runs may diverge
+            return {first: job.part(first) for first in job.parts[chosen]}
 
     def without_nan(self, compute: Callable[[], Array], axis: int = 0) -> Array:
         """Return `compute()`. A NaN becomes inf if overflow made it, and else is an error."""
@@ -151,20 +165,20 @@ class Evaluation:
 
     def _tally(self, quantity: str, metric: str) -> Tally:
         """Simulate once for these times, whichever method and metric asks."""
-        memory, key = self.estimator._memory, self.times.tobytes()
-        if quantity in ERRORS:
-            return memory.keep("errors", key, self._simulate_errors)
-        return memory.keep("risks", key, self._simulate_risks)[metric]
+        kind, times = key = self.job_key(quantity)
 
-    def _simulate_risks(self) -> dict[str, Tally]:
-        metrics = self.estimator.design.metrics
-        needed = {name for metric in metrics for name in self.simulated("risk", metric)}
+        def simulate() -> Tallies:
+            return self._job(kind).whole(_adopted(self.estimator).get(key))
+
+        return self.estimator._memory.keep(kind, times, simulate)[metric if kind == "risks" else ""]
+
+    def _job(self, kind: str) -> Job:
+        design, has_filter = self.estimator.design, self.estimator.has_filter
+        if kind == "errors":
+            mean = design.start + design.from_basis(self._mean) if has_filter else None
+            return self._simulation().errors(mean)
+        needed = {name for metric in design.metrics for name in self.simulated("risk", metric)}
         return self._simulation().risks(second_response=bool(needed & {"bias", "variance"}))
-
-    def _simulate_errors(self) -> Tally:
-        design = self.estimator.design
-        mean = design.start + design.from_basis(self._mean) if self.estimator.has_filter else None
-        return self._simulation().errors(mean)
 
     def _simulation(self) -> Simulation:
         estimator, runs = self.estimator, self.estimator.runs
@@ -172,3 +186,14 @@ class Evaluation:
         return Simulation(
             estimator.design, self._fit, self._streams, runs, len(self.times), estimator.stochastic
         )
+
+
+def adopt(estimator: Definition, shares: Iterable[Share]) -> None:
+    """Let a bound estimator use runs that were simulated elsewhere, and simulate only the rest."""
+    for share in shares:
+        for key, parts in share.items():
+            _adopted(estimator).setdefault(key, {}).update(parts)
+
+
+def _adopted(estimator: Definition) -> Share:
+    return estimator._memory.keep("adopted", None, dict)

@@ -32,14 +32,18 @@ class Tails:
     it does once most runs interpolate the data.
     """
 
-    def __init__(self, runs: int, times: int, feedback: Feedback) -> None:
+    def __init__(
+        self, runs: int, feedback: Feedback, errors: Array, gaps: Array, sizes: Array | float = 1.0
+    ) -> None:
+        """Start from some `runs`: squares of shape (some, times), and their problems' sizes."""
         self._runs, self._feedback = runs, feedback
-        self._errors, self._gaps = _Largest(runs, times), _Largest(runs, times)
+        self._errors, self._gaps = _Largest(runs, errors, sizes), _Largest(runs, gaps, sizes)
 
-    def add(self, errors: Array, gaps: Array, sizes: Array | float = 1.0) -> None:
-        """Take in squares of shape (runs, times), and the size of each run's problem."""
-        self._errors.add(errors, sizes)
-        self._gaps.add(gaps, sizes)
+    def merge(self, other: "Tails") -> None:
+        """Take in the tails of further runs."""
+        self._feedback += other._feedback
+        self._errors.merge(other._errors)
+        self._gaps.merge(other._gaps)
 
     def spoil(self, stderr: Array) -> NDArray[np.bool_]:
         """Return the times at which no multiple of `stderr` can be trusted."""
@@ -74,14 +78,15 @@ class Tails:
 class _Largest:
     """The largest of the runs' values at each time, gathered block by block."""
 
-    def __init__(self, runs: int, times: int) -> None:
+    def __init__(self, runs: int, values: Array, sizes: Array | float) -> None:
         self._count = int(np.clip(round(_SHARE_OF_RUNS * runs), 1, _MOST_KEPT))
-        self._kept = np.empty((0, 2, times))
+        self._keep(np.stack([values, values / sizes], axis=1))
 
-    def add(self, values: Array, sizes: Array | float) -> None:
-        both = np.stack([values, values / sizes], axis=1)
-        ordered = np.sort(np.concatenate([self._kept, both]), axis=0)
-        self._kept = ordered[-self._count - 1 :].copy()
+    def merge(self, other: "_Largest") -> None:
+        self._keep(np.concatenate([self._kept, other._kept]))
+
+    def _keep(self, candidates: Array) -> None:
+        self._kept = np.sort(candidates, axis=0)[-self._count - 1 :].copy()
 
     @property
     def top(self) -> Array:

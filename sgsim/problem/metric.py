@@ -22,8 +22,12 @@ class Form(abc.ABC):
     def apply(self, vectors: Array) -> Array:
         """Return `vectors @ W`."""
 
-    def inner(self, left: Array, right: Array) -> Array:
-        """Return lᵀWr for each pair of rows."""
+    def image(self, vectors: Array) -> Array:
+        """Return the linear map of the rows on which `dot` works."""
+        return vectors
+
+    def dot(self, left: Array, right: Array) -> Array:
+        """Return lᵀWr for each pair of rows, given their images."""
         products: Array = np.vecdot(self.apply(left), right)
         return products
 
@@ -44,9 +48,9 @@ class Diagonal(Form):
         product += self.constant * vectors.sum(axis=-1, keepdims=True)
         return product
 
-    def inner(self, left: Array, right: Array) -> Array:
+    def dot(self, left: Array, right: Array) -> Array:
         if np.ptp(self.diagonal):
-            return super().inner(left, right)
+            return super().dot(left, right)
         products: Array = self.diagonal[0] * np.vecdot(left, right)
         if self.constant:
             products += self.constant * left.sum(axis=-1) * right.sum(axis=-1)
@@ -85,9 +89,11 @@ class Gram(Form):
     def apply(self, vectors: Array) -> Array:
         return (vectors @ self.factor.T) @ self.factor
 
-    def inner(self, left: Array, right: Array) -> Array:
-        image = left @ self.factor.T
-        products: Array = np.vecdot(image, image if right is left else right @ self.factor.T)
+    def image(self, vectors: Array) -> Array:
+        return vectors @ self.factor.T
+
+    def dot(self, left: Array, right: Array) -> Array:
+        products: Array = np.vecdot(left, right)
         return products
 
     def entries(self) -> Array:
@@ -174,9 +180,23 @@ class Metric:
 
     def inner(self, left: Array, right: Array) -> Array:
         """Return lᵀWr along the last axis of two arrays of one shape (..., p)."""
+        image = self.image(left)
+        return self.dot(image, image if right is left else self.image(right))
+
+    def image(self, coefficients: Array) -> Array:
+        """Return the costly half of `inner`. It is linear, so differences need no images anew."""
+        rows = coefficients.reshape(-1, coefficients.shape[-1])
+        images = self._form.image(rows)
+        return images.reshape(*coefficients.shape[:-1], images.shape[-1])
+
+    def dot(self, left: Array, right: Array) -> Array:
+        """Return `inner`, given the two arrays' images."""
         rows = left.reshape(-1, left.shape[-1])
-        others = rows if right is left else right.reshape(rows.shape)
-        return self._form.inner(rows, others).reshape(left.shape[:-1])
+        return self._form.dot(rows, right.reshape(rows.shape)).reshape(left.shape[:-1])
+
+    def square(self, image: Array) -> Array:
+        """Return `dot` of an image with itself."""
+        return self.dot(image, image)
 
     def __repr__(self) -> str:
         return f"Metric({self.name!r})"

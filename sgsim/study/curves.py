@@ -5,10 +5,10 @@ from collections.abc import Iterable
 import attrs
 import numpy as np
 
-from sgsim import progress
+from sgsim import checks, progress
 from sgsim.checks import Array
 from sgsim.families.base import Estimator
-from sgsim.families.evaluation import ERRORS, RISKS
+from sgsim.families.evaluation import ERRORS, RISKS, Evaluation, Share
 
 # With a smaller share of the rows left over, generalised cross-validation is rounding error.
 _LEAST_LEFT = 1e-8
@@ -41,7 +41,7 @@ class Curves:
     def errors(self) -> dict[str, Array]:
         """Return train error and any test error, with their standard errors if simulated."""
         values = {}
-        for name in ERRORS if self.estimator.design.y_test is not None else ERRORS[:1]:
+        for name in self._errors:
             values[name] = self._curve(name)
             if (stderr := self._curve(name, stderr=True)).any():
                 values[f"{name}_stderr"] = stderr
@@ -71,6 +71,24 @@ class Curves:
 
     def paths(self, runs: int) -> Array:
         return self._padded(self.estimator.sample(self.reached("path"), runs), axis=1)
+
+    def simulate(self, metrics: tuple[str, ...], chosen: slice) -> Share:
+        """Return the `chosen` parts of each simulation that `risks` and `errors` would run."""
+        asked = [("risk", metric) for metric in metrics]
+        if self.estimator.design.has_rows:
+            asked += [(name, "") for name in self._errors]
+        share: Share = {}
+        for name, metric in asked:
+            times = checks.frozen(np.unique(self.reached(name, metric)))
+            evaluation = Evaluation(self.estimator, times)
+            key = evaluation.job_key(name)
+            if len(times) and key not in share and self.estimator.simulates(name, times, metric):
+                share[key] = evaluation.simulate_parts(name, chosen)
+        return share
+
+    @property
+    def _errors(self) -> tuple[str, ...]:
+        return ERRORS if self.estimator.design.y_test is not None else ERRORS[:1]
 
     def reached(self, name: str, metric: str = "") -> Array:
         """Return the times at which to compute a quantity."""

@@ -8,7 +8,8 @@ import numpy as np
 from sgsim.checks import Array
 from sgsim.families import Estimator, IterativeEstimator
 from sgsim.families.evaluation import RISKS
-from sgsim.families.monte_carlo import Simulation, Tally
+from sgsim.families.monte_carlo import Simulation
+from sgsim.families.tally import Tally
 from sgsim.problem import Metric
 from sgsim.streams import stream
 from sgsim.testing.cases import Case, has_own_runs, is_own
@@ -175,7 +176,7 @@ def _simulate(case: Case, runs: int, *, second_response: bool) -> dict[str, Tall
         return [stream("conformance", purpose, runs, run) for run in block]
 
     simulation = Simulation(case.design, fit, streams, runs, len(case.times), stochastic=True)
-    return simulation.risks(second_response=second_response)
+    return simulation.risks(second_response=second_response).whole()
 
 
 def _mean(samples: Array) -> tuple[Array, Array]:
