@@ -8,11 +8,11 @@ import pytest
 ROOT = Path(__file__).parent.parent
 # Each may import those before it. `sgsim` stands for the names that the package itself offers.
 LAYERS = [
-    *["checks", "compiling", "inspection", "digest", "minimum", "progress", "streams", "text"],
-    *["threads", "tables", "problem", "rules", "averaging", "schedules", "moments", "sampling"],
-    *["families", "registry", "study", "analysis", "plot", "testing", "sgsim", "sgsim_estimators"],
-    *["estimators", "bounds", "tuning", "sklearn", "cli", "__main__"],
-]
+    "checks", "compiling", "inspection", "digest", "minimum", "progress", "streams", "text",
+    "threads", "wording", "tables", "problem", "rules", "averaging", "schedules", "moments",
+    "sampling", "families", "registry", "study", "analysis", "plot", "testing", "sgsim",
+    "sgsim_estimators", "estimators", "bounds", "tuning", "sklearn", "cli", "__main__",
+]  # fmt: skip
 FILES = [*ROOT.glob("sgsim/**/*.py"), *ROOT.glob("plugins/sgsim_estimators/*.py")]
 
 
