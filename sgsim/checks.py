@@ -14,6 +14,8 @@ Array: TypeAlias = NDArray[np.float64]
 MOST_NUMBERS = 10**9
 # The most that levels or a sparse matrix may expand to. A design then needs about 5 GB.
 MOST_EXPANDED = 10**8
+# A limit itself is not allowed, also when it is a round number.
+_JUST_BELOW = 1 - 1e-12
 
 
 class LimitError(ValueError):
@@ -169,10 +171,19 @@ def choice(kind: str, value: Any, valid: Iterable[str]) -> str:
 def result_size(what: str, count: int) -> None:
     """Refuse a result of more than `MOST_NUMBERS` numbers, before it is allocated."""
     if count > MOST_NUMBERS:
+        gigabytes = count * np.dtype(float).itemsize / 1e9
         raise LimitError(
-            f"The result would hold {count:.3g} numbers ({count * 8e-9:.3g} GB), past the limit "
+            f"The result would hold {count:.3g} numbers ({gigabytes:.3g} GB), past the limit "
             f"of {MOST_NUMBERS:.0e}; reduce {what}"
         )
+
+
+def rounded_down(limit: float, digits: int) -> float:
+    """Return a limit to so many digits, for a message. The nearest could itself be past it."""
+    if not 0 < limit < math.inf:
+        return limit
+    unit = 10.0 ** (math.floor(math.log10(limit)) + 1 - digits)
+    return math.floor(limit * _JUST_BELOW / unit) * unit
 
 
 def field(default: Any, check: Callable[..., Any], **options: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import abc
 from collections.abc import Sequence
+from typing import cast
 
 import attrs
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 import sgsim
 from sgsim import Array, checks
 from sgsim.moments import PopulationMoments
-from sgsim.rules import Batches
+from sgsim.rules import DEFAULT_BATCH_SIZE, Batches
 from sgsim_estimators._additive import AdditiveNoise
 
 
@@ -21,12 +22,12 @@ class Flow(sgsim.StochasticEstimator):
     """
 
     step_size: float | None = checks.field(None, checks.positive)
-    batch_size: int = checks.field(32, checks.integer)
+    batch_size: int = checks.field(DEFAULT_BATCH_SIZE, checks.integer)
     replace: bool = checks.field(True, checks.flag)
 
     @property
     def step(self) -> float:
-        return self.step_size or self.design.safe_step
+        return cast(float, super().step)  # never None, since a flow has a step_size
 
     @property
     def needs_rows(self) -> bool:

@@ -7,6 +7,9 @@ import sgsim
 from sgsim import Array
 from sgsim_estimators._final import final
 
+# It stops once the distance to least squares is this share of it, which is rounding error.
+_CONVERGED = 1e-14
+
 
 @final
 @attrs.frozen(kw_only=True)
@@ -54,7 +57,7 @@ class ConjugateGradient(sgsim.Estimator):
         clock, iterates, seen = [0.0], [np.zeros_like(s)], np.empty((len(s), len(s)))
         size, pace = float(residual @ residual), 1.0  # pace: the direction's polynomial at s = 0
         for k in range(len(s)):
-            if clock[-1] >= stop or np.abs(residual / s).max() <= 1e-14 * np.abs(fit).max():
+            if clock[-1] >= stop or np.abs(residual / s).max() <= _CONVERGED * np.abs(fit).max():
                 break
             length = size / float(direction @ (s * direction))
             iterates.append(iterates[-1] + length * direction)

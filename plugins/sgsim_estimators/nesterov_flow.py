@@ -7,6 +7,9 @@ import sgsim
 from sgsim import Array
 from sgsim_estimators._final import final
 
+# For st below this the closed form cancels, and four terms of its series do not.
+_SERIES_BELOW = 1e-3
+
 
 @final
 @attrs.frozen(kw_only=True)
@@ -30,5 +33,5 @@ class NesterovFlow(sgsim.SpectralEstimator):
 
         z = np.minimum(s * t, 1e100)  # J₁(x)/x has long vanished there, but is NaN at inf
         x = np.sqrt(8 * z)
-        # For small z the closed form cancels, and its series does not.
-        return np.where(z < 1e-3, z * (1 - z / 3 * (1 - z / 6 * (1 - z / 10))), 1 - 2 * j1(x) / x)
+        series = z * (1 - z / 3 * (1 - z / 6 * (1 - z / 10)))
+        return np.where(z < _SERIES_BELOW, series, 1 - 2 * j1(x) / x)

@@ -16,6 +16,8 @@ from sgsim_estimators._flow import Flow
 # The sampler's step is at most these fractions of the time so far, of the time to the next
 # output, and of the time in which the noise feeds back on itself.
 _OF_ELAPSED, _OF_REMAINING, _OF_FEEDBACK = 0.25, 0.35, 0.2
+# Neither of the first two times counts as shorter than this over L, since nothing moves faster.
+_SHORTEST_SCALE = 0.6
 # While the slowest direction still decays, it is also at most this fraction of 1/μ.
 _OF_SLOWEST, _SLOWEST_DECAYS = 0.2, 20
 # Variance feeds back at most c maxᵢ‖xᵢ‖²/2 of itself. Below this, steps need not resolve that.
@@ -72,13 +74,13 @@ class SGF(Flow):
     def _feedback_rate(self) -> float:
         """A bound on the rate at which variance breeds variance; 0 if the noise is weak."""
         noise = self.step * self.batch_factor
-        is_weak = noise < _WEAK_NOISE * 4 * self.design.safe_step
+        is_weak = noise * self.design.largest_curvature / 2 < _WEAK_NOISE
         return 0.0 if is_weak else noise * self.design.feedback
 
     def _steps_between(self, start: float, stop: float) -> Iterator[float]:
         """Yield step lengths. They shrink towards `stop`, to get fast directions' correlations."""
         s = self.design.eigenvalues
-        fastest, slowest = 0.6 / float(s[0]), 1 / float(s[-1])
+        fastest, slowest = _SHORTEST_SCALE / float(s[0]), 1 / float(s[-1])
         longest = _OF_FEEDBACK / self._feedback_rate if self._feedback_rate else np.inf
         elapsed, remaining = start, stop - start
         while remaining > 0:

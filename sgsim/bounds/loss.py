@@ -69,9 +69,7 @@ def unmet_condition(flow: SGF) -> str:
     limit = largest_step(flow.design, batch_size=flow.batch_size)
     if flow.step < limit:
         return ""
-    # Rounded down, so that the step in the message does meet the condition.
-    unit = 10.0 ** (math.floor(math.log10(limit)) - 5)
-    allowed = math.floor(limit * (1 - 1e-12) / unit) * unit
+    allowed = checks.rounded_down(limit, digits=6)
     return (
         f"Lemma 5 needs u = 2μ - εK/m > 0, which fails at step_size={flow.step:.6g} and "
         f"batch_size={flow.batch_size}. It holds for step_size up to {allowed:.6g}"

@@ -13,7 +13,7 @@ from sgsim import checks
 from sgsim.checks import Array
 from sgsim.families.definition import Definition
 from sgsim.families.divergence import diverges, risk_scale
-from sgsim.families.evaluation import ERRORS, RISKS, Evaluation
+from sgsim.families.evaluation import ERRORS, RISKS, Evaluation, errors_of
 from sgsim.families.reach import CHEAP_DRAWS, CHEAP_STEPS, latest_time
 
 # A study gives one warning for all its cells. Unlike a warnings filter, this is safe in threads.
@@ -182,8 +182,7 @@ class Estimator(Definition):
     def is_exact(self) -> bool:
         """Whether every risk and error has a closed form, so that nothing is simulated."""
         asked = [("risk", metric) for metric in self.design.metrics]
-        if self.design.has_rows:
-            asked += [(name, "") for name in ERRORS[: 1 + (self.design.y_test is not None)]]
+        asked += [(name, "") for name in errors_of(self.design)]
         return not any(self.simulates(name, np.zeros(1), metric) for name, metric in asked)
 
     @property

@@ -1,6 +1,7 @@
 """What an estimator's author writes."""
 
 import abc
+import inspect
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, ClassVar, Self, cast
@@ -13,8 +14,8 @@ from sgsim.checks import Array
 from sgsim.families.memory import Memory
 from sgsim.families.reach import time_of
 from sgsim.problem import Design, Metric, Problem
+from sgsim.rules import DEFAULT_BATCH_SIZE
 
-DEFAULT_BATCH_SIZE = 32
 MOST_STEPS_A_RUN, MOST_STEPS_IN_ALL = 1e9, 2e10
 # On a population, the random numbers that all runs may draw, and that one step may.
 MOST_DRAWS, MOST_DRAWS_A_STEP = 1e12, 2e8
@@ -196,9 +197,10 @@ class Definition(abc.ABC):
     def step(self) -> float | None:
         """The step size in use on this design: by default the parameter `step_size`, if any."""
         parameters = self.parameters
-        return (
-            parameters["step_size"] or self.design.safe_step if "step_size" in parameters else None
-        )
+        if "step_size" not in parameters:
+            return None
+        step: float = parameters["step_size"] or self.design.safe_step
+        return step
 
     @property
     def max_step_size(self) -> float:
@@ -219,3 +221,11 @@ def check_named(estimator: Definition) -> None:
     """Refuse an estimator whose class has no `name`."""
     if not hasattr(estimator, "name"):
         raise TypeError(f'{type(estimator).__name__} needs a class attribute such as name = "mine"')
+
+
+def drop_parameters(cls: type[Definition], family: type, names: Sequence[str]) -> None:
+    """Declare a family's fields anew in `cls`, as constants that the constructor does not take."""
+    fields = attrs.fields_dict(family)
+    cls.__annotations__ = inspect.get_annotations(cls) | {name: fields[name].type for name in names}
+    for name in names:
+        setattr(cls, name, attrs.field(default=fields[name].default, init=False, repr=False))

@@ -12,14 +12,22 @@ from sgsim.checks import Array
 from sgsim.families.definition import Definition
 from sgsim.families.monte_carlo import Job, Simulation, Tallies
 from sgsim.families.tally import Tally
-from sgsim.problem import Metric
+from sgsim.problem import Metric, Problem
 from sgsim.streams import stream
 
 RISKS = ("bias", "variance", "risk", "algorithmic_variance")
 ERRORS = ("train_error", "test_error")
+# The most eigenvalues at which a filter is checked for overflow, and closed forms that are kept.
 _MOST_EIGENVALUES, _MOST_PARTS = 5000, 64
 #: Some of an estimator's simulated runs: by job, and then by the first run of each part.
 Share: TypeAlias = dict[tuple[str, bytes], dict[int, Tallies]]
+
+
+def errors_of(design: Problem) -> tuple[str, ...]:
+    """Return those of `ERRORS` that a problem has the rows for."""
+    if not design.has_rows:
+        return ()
+    return ("train_error",) if design.y_test is None else ERRORS
 
 
 @attrs.frozen(eq=False)
@@ -94,10 +102,8 @@ class Evaluation:
 
     def _parts(self, quantity: str, metric: Metric) -> tuple[Array, list[str]]:
         """Split `quantity` into a part in closed form, and the names of parts to simulate."""
-        key, split = (
-            (quantity, metric, self.times.tobytes()),
-            partial(self._split, quantity, metric),
-        )
+        key = (quantity, metric, self.times.tobytes())
+        split = partial(self._split, quantity, metric)
         exact, simulated = self.estimator._memory.keep("parts", key, split, most=_MOST_PARTS)
         # `without_nan` has to see the overflow that made a NaN.
         return split() if np.isnan(exact).any() else (np.array(exact), simulated)
@@ -134,13 +140,10 @@ class Evaluation:
         return exact, simulated
 
     @property
-    def _gains(self) -> Array:
-        return self.estimator.filter_table(self.estimator.design.eigenvalues, self.times)
-
-    @property
     def _mean(self) -> Array:
         """E(β̂ | y) for the design's own y, in the basis V."""
-        return self._gains * self.estimator.design.least_squares
+        design = self.estimator.design
+        return self.estimator.filter_table(design.eigenvalues, self.times) * design.least_squares
 
     def _streams(self, purpose: str, runs: range) -> list[np.random.Generator]:
         estimator = self.estimator

@@ -2,7 +2,6 @@
 
 import abc
 import copy
-import inspect
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import ClassVar, Self, TypeAlias
@@ -13,11 +12,12 @@ import numpy as np
 from sgsim import checks
 from sgsim.checks import Array
 from sgsim.families.base import Estimator
-from sgsim.families.definition import DEFAULT_BATCH_SIZE
+from sgsim.families.default_step import default_step
+from sgsim.families.definition import drop_parameters
 from sgsim.families.reach import CHEAP_STEPS
 from sgsim.moments import Dynamics, gains
 from sgsim.problem import Metric
-from sgsim.rules import Batches, Rule, Update
+from sgsim.rules import DEFAULT_BATCH_SIZE, Batches, Rule, Update
 from sgsim.rules.averaging import Average, check_average
 from sgsim.rules.batches import check_probabilities
 from sgsim.rules.probing import Probe
@@ -30,10 +30,8 @@ State: TypeAlias = tuple[Array, ...]
 Gradient: TypeAlias = Callable[[Array], Array]
 
 _ABOUT_BATCHES = ("batch_size", "replace", "probabilities", "shuffle")
-# The default step is this far inside the limit. If the safe one is not, it is half the limit.
-_HEADROOM = 1.1
-# An update is tried on at most this many coordinates, and at this step while there is no design.
-_MOST_COORDINATES, _NOMINAL_STEP = 4096, 2.0**-10
+# An update is tried on at most this many coordinates. While there is no design, these stand in.
+_MOST_COORDINATES, _NOMINAL_WIDTH, _NOMINAL_STEP = 4096, 3, 2.0**-10
 # Under a decay such as 1/k, a modest time may mean more steps than could ever be taken.
 _MOST_ON_A_DEFAULT_GRID = 1e15
 
@@ -110,7 +108,7 @@ class IterativeEstimator(Estimator):
         if "batched" in vars(cls) and "__attrs_attrs__" not in vars(cls):
             cls.stochastic = cls.batched
             if not cls.batched:
-                _drop_parameters(cls, _ABOUT_BATCHES)
+                drop_parameters(cls, IterativeEstimator, _ABOUT_BATCHES)
 
     def __attrs_post_init__(self) -> None:
         if self.probabilities is not None and self.shuffle:
@@ -261,7 +259,7 @@ class IterativeEstimator(Estimator):
     @cached_property
     def _update(self) -> Update:
         slots = checks.integer(f"{self.name}'s slots", self.slots)
-        width = 3 if self._design is None else min(self.design.p, _MOST_COORDINATES)
+        width = _NOMINAL_WIDTH if self._design is None else min(self.design.p, _MOST_COORDINATES)
         return Update.read(Probe(self.update, slots, self.name), self._trial_step, width)
 
     @property
@@ -274,14 +272,9 @@ class IterativeEstimator(Estimator):
 
     @cached_property
     def _default_step(self) -> float:
-        safe = self.design.safe_step / self.gain
-        if self._update.reads_k:
-            # No limit is known, so keep each weighted row's own step, with the decay, below 1.
-            largest = self._batches.largest_curvature(self.design) + self.weight_decay
-            return min(safe, 1 / (largest * self.gain))
-        rule = Rule(self._update, _HEADROOM * safe, self.weight_decay)
-        trial = Dynamics(self.design, rule, self._batches)
-        return safe if trial.is_stable or not trial.max_step_size else trial.max_step_size / 2
+        return default_step(
+            self.design, self._update, self._batches, gain=self.gain, weight_decay=self.weight_decay
+        )
 
     @cached_property
     def _rule(self) -> Rule:
@@ -308,11 +301,3 @@ class IterativeEstimator(Estimator):
         twin = copy.copy(self)
         object.__setattr__(twin, "_by_steps", True)
         return twin
-
-
-def _drop_parameters(cls: type[IterativeEstimator], names: Sequence[str]) -> None:
-    """Declare inherited fields anew, as constants that the constructor does not take."""
-    fields = {field.name: field for field in attrs.fields(IterativeEstimator)}
-    cls.__annotations__ = inspect.get_annotations(cls) | {name: fields[name].type for name in names}
-    for name in names:
-        setattr(cls, name, attrs.field(default=fields[name].default, init=False, repr=False))

@@ -10,7 +10,13 @@ import numpy as np
 
 from sgsim.checks import Array
 from sgsim.moments.clock import Clock
+from sgsim.moments.floats import TINY
 from sgsim.moments.packing import Packing
+
+# A new vector is left out if its squared size is below this share of the error allowed, or if
+# orthogonalising left less than this share of it, which is then rounding error.
+_NEGLIGIBLE, _CANCELLED = 0.1, 1e-20
+_FIRST_ROWS = 24  # a buffer's first size
 
 
 class Basis:
@@ -82,12 +88,12 @@ class Basis:
             real, imaginary = residual[:, entries] * inverse_square[entries]
             rates = shifted[entries]
             steps = np.array([real * rates + imaginary * z.imag, imaginary * rates - real * z.imag])
-            if len(new := self._orthonormalise(number, steps, allowed[:, number] / 10)):
+            if len(new := self._orthonormalise(number, steps, _NEGLIGIBLE * allowed[:, number])):
                 added[number] = new
         if not added:
             return 0.0
         self._extend(added)
-        return float(np.sqrt(np.max(errors / (allowed + tolerance**2 * errors + 1e-300))))
+        return float(np.sqrt(np.max(errors / (allowed + tolerance**2 * errors + TINY))))
 
     def _band_sizes(self, squares: Array) -> Array:
         """Return the squared size of each band in each norm."""
@@ -103,10 +109,11 @@ class Basis:
         steps -= (steps @ old.T) @ old
         kept: list[Array] = []
         for step, size in zip(steps, before, strict=True):
-            for other in [*kept, *kept]:  # twice, since the first pass may cancel
-                step -= (other @ step) * other
+            for _ in range(2):  # orthogonalise twice, since the first pass may cancel
+                for other in kept:
+                    step -= (other @ step) * other
             left = step @ step
-            if left > 1e-20 * size and (norms @ step**2 > negligible).any():
+            if left > _CANCELLED * size and (norms @ step**2 > negligible).any():
                 kept.append(step / np.sqrt(left))
         new = np.array(kept)
         if kept:  # a second pass mends what cancellation did to the first
@@ -138,7 +145,7 @@ def _appended(rows: Array, new: Array) -> Array:
     """Return `rows` followed by `new`, as a view of a buffer that has room to spare."""
     buffer, size = rows.base, len(rows) + len(new)
     if buffer is None or len(buffer) < size:
-        buffer = np.empty((max(2 * size, 24), rows.shape[1]))
+        buffer = np.empty((max(2 * size, _FIRST_ROWS), rows.shape[1]))
         buffer[: len(rows)] = rows
     buffer[len(rows) : size] = new
     return buffer[:size]

@@ -19,6 +19,7 @@ DEGREE = 9
 # By the time that blocks are this long, a schedule may have left the estimate's variance far below
 # a velocity's. A second solve, for the residual, keeps the small entries accurate.
 _REFINED = 1e9
+# Radau's knots on (0, 1] are the roots of the difference of the last two Legendre polynomials.
 _RADAU = (legendre.legroots([0] * (DEGREE - 1) + [-1, 1]) + 1) / 2
 _ORDERS = np.arange(1, DEGREE + 1)
 # Taylor's terms for Chebyshev series. With them x(k + 1) - x(k) is formed without a subtraction.

@@ -8,6 +8,7 @@ import numpy as np
 from sgsim.checks import Array
 from sgsim.moments.block import Block
 from sgsim.moments.coupling import Coupling, squared
+from sgsim.moments.floats import TINY
 from sgsim.moments.march import Recursion, relative
 from sgsim.moments.mean import Means
 from sgsim.rules import Coefficients, Rule
@@ -37,7 +38,7 @@ class Covariance(Recursion):
         # An average feeds nothing back, so its row, its column and its corner are solved last.
         is_total = (np.arange(slots) == slots - 1) & (rule.average is not None)
         self._own_slots = ~is_total
-        order = np.add.outer(2 * is_total, 1 * is_total).ravel()
+        order = np.add.outer(np.where(is_total, 2, 0), np.where(is_total, 1, 0)).ravel()
         self._groups = [np.flatnonzero(order == group) for group in np.unique(order)]
         # The checks are random, but the same in every solve.
         self._rng = np.random.default_rng(0)
@@ -50,6 +51,7 @@ class Covariance(Recursion):
 
     @property
     def longest_stretch(self) -> int:  # type: ignore[override]
+        # About the multiply-adds of one step.
         work = 2 * self._coupling.gather.size + 8 * self._state.size
         return min(max(_WORK_A_STRETCH // work, 1), self._means.longest_stretch)
 
@@ -150,7 +152,7 @@ class Covariance(Recursion):
     def _noise_floor(self) -> float:
         """Once the noise has died down, its shape matters only beside what came before."""
         usual = min(self._noise_so_far / max(self._steps_taken, 1), self._first_noise)
-        return usual + _NO_NOISE * self._first_noise + 1e-300
+        return usual + _NO_NOISE * self._first_noise + TINY
 
     def _mixes(self, count: int) -> Array:
         return self._rng.normal(0, count**-0.5, (count, self._coupling.probes))

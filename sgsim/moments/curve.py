@@ -10,6 +10,8 @@ _NEAR = 1e-3
 _CHUNK = 1 << 20
 # Past this, terms overflow a little before their sum does.
 _HUGE = 1e280
+# Two solves agree within this, which leaves room for the errors of both in the promised 1e-6.
+_AGREEMENT = 3e-7
 
 
 class Curve:
@@ -45,7 +47,7 @@ class Curve:
     def agrees_until(self, other: "Curve", times: Array) -> float:
         """Return the last of `times` up to which two curves agree, well within 1e-6."""
         ours, theirs = (np.minimum(curve(times), _HUGE) for curve in (self, other))
-        apart = np.abs(ours - theirs) > 3e-7 * np.maximum.accumulate(ours)
+        apart = np.abs(ours - theirs) > _AGREEMENT * np.maximum.accumulate(ours)
         return float(np.append(0, times)[np.argmax(np.append(apart, True))])
 
     def _evaluate(self, t: Array) -> Array:

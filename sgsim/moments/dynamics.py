@@ -23,6 +23,8 @@ from sgsim.threads import SMALL_PRODUCT, one_blas_thread
 
 # A window's variance is a difference of totals, which cancel as the square of its share of the run.
 _THINNEST_WINDOW = 1e-4
+# A rule's solve has many small products beside its large ones, so threads pay only from here on.
+_THREADED_PRODUCT = 10 * SMALL_PRODUCT
 
 
 @attrs.frozen(eq=False)
@@ -119,7 +121,7 @@ class Dynamics:
 
     def _threads(self) -> AbstractContextManager[None]:
         problem = self.problem
-        is_large = isinstance(problem, Design) and problem.n * problem.rank**2 > 10 * SMALL_PRODUCT
+        is_large = problem.has_rows and problem.training_rows * problem.rank**2 > _THREADED_PRODUCT
         return one_blas_thread(not is_large)
 
 

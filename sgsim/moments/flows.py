@@ -15,7 +15,9 @@ from sgsim.rules import Batches, Rule, Update
 from sgsim.rules.probing import Probe
 
 # A flow is SGD with steps this much shorter than any time that matters, and noise to match.
-_TINY = 1e-10
+_SHORTER = 1e-10
+# No time matters that is shorter than this, over the fastest rate.
+_EARLIEST = 1e-100
 
 
 @attrs.frozen(eq=False)
@@ -41,14 +43,16 @@ class PopulationMoments:
 
     @property
     def is_stable(self) -> bool:
-        return self.step < 2 * self.population.safe_step or self.step < self.max_step_size
+        # Neither process has a limit below 1/(tr Σ + 2L), so small steps need not find it.
+        is_sure = self.step < 1 / self.population.largest_curvature
+        return is_sure or self.step < self.max_step_size
 
     def algorithmic_variance(self, t: Array, metric: Metric) -> Array:
         step = self.step
         if not self.discrete:
             fastest = self.population.eigenvalues[0]
             rate = fastest * (1 + self.step * self.factor / self.population.safe_step)
-            step = _TINY * max(t[t > 0].min(initial=1 / rate), 1e-100 / rate)
+            step = _SHORTER * max(t[t > 0].min(initial=1 / rate), _EARLIEST / rate)
         with np.errstate(over="ignore"):
             counts = np.rint(t / step)
         return self._dynamics(step).variances(counts, [metric], metric, given=False)[metric]

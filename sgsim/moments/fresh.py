@@ -11,6 +11,7 @@ import numpy as np
 
 from sgsim.checks import Array
 from sgsim.moments.coupling import Coupling, Pairs
+from sgsim.moments.floats import TINY
 from sgsim.moments.noise import Noise, responses, stationary
 from sgsim.problem import Metric, Population
 from sgsim.problem.nodes import Nodes
@@ -72,15 +73,17 @@ class FreshNoise(Noise):
         if not (largest := shares(self.eigenvalues).max()) > 0:
             return 0.0
         # λ is at least twice any x, so the terms are as smooth as x/(2 max x - x).
+        pole = 2 * _BETWEEN * largest
         nodes = Nodes.resolving(
-            lambda s: np.array([shares(s) / (2.2 * largest - shares(s)), s / s.max()]),
+            lambda s: np.array([shares(s) / (pole - shares(s)), s / s.max()]),
             population.eigenvalues,
             _TOLERANCE,
             _WIDEST,
         )
         x, (counts,) = shares(nodes.values), nodes.spread([np.broadcast_to(1.0, population.rank)])
+        # The largest term alone is 2 at the lower end, and the sum is below 1 at the upper.
         low, high = 1.5 * x.max(), 2 * (counts @ x + x.max())
-        return float(brentq(lambda root: counts @ (x / (root - x)) - 1, low, high, xtol=1e-300))
+        return float(brentq(lambda root: counts @ (x / (root - x)) - 1, low, high, xtol=TINY))
 
     def most_feedback(self, step: Coefficients) -> float:
         """λ is at most Σx + max x."""

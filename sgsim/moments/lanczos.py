@@ -8,6 +8,8 @@ from sgsim.checks import Array
 from sgsim.moments.modes import AccuracyError
 
 _MOST_ITERATIONS = 4000
+# The residual, over the eigenvalue, at which Lanczos and ARPACK stop.
+_LANCZOS_TOLERANCE, _ARPACK_TOLERANCE = 1e-9, 1e-12
 _NOT_CONVERGED = "The largest stable step did not converge; rescale X"
 
 
@@ -25,9 +27,10 @@ def top_eigenvalue(apply: Callable[[Array], Array], start: Array, rounding: floa
         diagonal.append(float(np.vdot(product, vector)))
         product -= diagonal[-1] * vector
         length = float(np.linalg.norm(product))
+        # A check costs count³, so they are spaced about a tenth of the count apart.
         if count % (1 + count // 10) == 0 or length <= rounding:
             values, vectors = np.linalg.eigh(np.diag(diagonal) + np.diag(lengths, -1))
-            if length * abs(vectors[-1, -1]) <= 1e-9 * abs(values[-1]) + rounding:
+            if length * abs(vectors[-1, -1]) <= _LANCZOS_TOLERANCE * abs(values[-1]) + rounding:
                 return float(values[-1])
         lengths.append(length)
     raise AccuracyError(_NOT_CONVERGED)
@@ -57,7 +60,7 @@ def perron_eigenvalue(
 
     operator = LinearOperator((gain.size, gain.size), product, dtype=float)
     try:
-        values = eigs(operator, 1, which="LR", v0=np.ravel(start / scale), tol=1e-12)[0]
+        values = eigs(operator, 1, which="LR", v0=np.ravel(start / scale), tol=_ARPACK_TOLERANCE)[0]
     except ArpackError as error:
         raise AccuracyError(_NOT_CONVERGED) from error
     return float(values[0].real)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from sgsim.moments.floats import TINY
 from sgsim.moments.noise import Noise
 from sgsim.rules import Coefficients
 
@@ -9,6 +10,8 @@ from sgsim.rules import Coefficients
 _DOUBLINGS = 60
 # At the mean's own limit the feedback has a pole, so the search stops this far short of it.
 _SHORT = 1 - 1e-9
+# The limit's relative accuracy.
+_TOLERANCE = 1e-11
 
 
 def is_surely_stable(step: Coefficients, noise: Noise) -> bool:
@@ -22,7 +25,7 @@ def find_limit(step_of: Callable[[float], Coefficients], noise: Noise, guess: fl
 
     def slack(size: float) -> float:
         """It is positive where the noise is stable, and nearly linear in the size."""
-        return size * (1 / max(noise.feedback(step_of(size)), 1e-300) - 1)
+        return size * (1 / max(noise.feedback(step_of(size)), TINY) - 1)
 
     for low in (guess / 2**halvings for halvings in range(_DOUBLINGS)):
         if is_surely_stable(step_of(low), noise):
@@ -34,7 +37,7 @@ def find_limit(step_of: Callable[[float], Coefficients], noise: Noise, guess: fl
     top = min(_SHORT * high, low * 2**_DOUBLINGS)
     if top <= low or noise.most_feedback(step_of(top)) < 1 or slack(top) > 0:
         return high
-    return float(brentq(slack, low, top, xtol=1e-300, rtol=1e-11))
+    return float(brentq(slack, low, top, xtol=TINY, rtol=_TOLERANCE))
 
 
 def _limit_of_mean(step_of: Callable[[float], Coefficients], noise: Noise, low: float) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 from sgsim import progress
 from sgsim.checks import Array, LimitError
 from sgsim.moments.block import DEGREE, Block
+from sgsim.moments.floats import TINY
 from sgsim.rules import Coefficients, Rule
 from sgsim.rules.schedule import MOST_SINGLE_STEPS
 
@@ -20,9 +21,15 @@ _LONGEST_INSPECTED = 65536
 _SMOOTH, _ROUNDING = 1e-9, 1e-14
 # A block would damp a mode that grows by more than this many e-folds, however small it still is.
 _MOST_GROWTH = 4
+# Growth is watched at so many eigenvalues. Age alone lengthens a block by at most this factor.
 _WATCHED_EIGENVALUES, _MOST_AGEING = 8, 1.6
 # Above this a block's products may overflow, long before single steps would take the state there.
 _OVERFLOWING = 1e150
+# No block ends later than this, so that its knots stay finite.
+_LAST_KNOT = 1e305
+# The next block aims a little below the length that would just pass, and is between these
+# multiples of the last. After a failure that gives no error to go by, it is a quarter as long.
+_CAUTION, _LEAST_RESCALING, _MOST_RESCALING, _AFTER_FAILURE = 0.85, 0.1, 16, 0.25
 
 
 class Recursion(abc.ABC):
@@ -63,7 +70,7 @@ def march(recursion: Recursion, rule: Rule, counts: Array, start: float = 0.0) -
                     f"than the limit of {MOST_SINGLE_STEPS:.0e} single steps; ask for fewer"
                 )
             # Blocks run on past the last count, so that no value depends on which others are asked.
-            room = min(rule.schedule.next_kink(k), rule.schedule.end, 1e305) - k
+            room = min(rule.schedule.next_kink(k), rule.schedule.end, _LAST_KNOT) - k
             if not rule.has_formula:
                 room = min(room, _LONGEST_INSPECTED, last - k)
             if wait <= 0 and room >= _SHORTEST_BLOCK:
@@ -98,8 +105,9 @@ def march(recursion: Recursion, rule: Rule, counts: Array, start: float = 0.0) -
 def _rescaling(error: float) -> float:
     """Return the next block's length over this one's. The error grows as its `DEGREE`th power."""
     if not np.isfinite(error):
-        return 0.25
-    return float(np.clip(0.85 * max(error, 1e-30) ** (-1 / DEGREE), 0.1, 16))
+        return _AFTER_FAILURE
+    just_passing = max(error, TINY) ** (-1 / DEGREE)
+    return float(np.clip(_CAUTION * just_passing, _LEAST_RESCALING, _MOST_RESCALING))
 
 
 def _try_block(recursion: Recursion, rule: Rule, block: Block) -> tuple[float, Array]:
@@ -114,7 +122,8 @@ def _try_block(recursion: Recursion, rule: Rule, block: Block) -> tuple[float, A
         actual = rule.at(k).flat()
         # Only the change is a difference from 1, with that rounding error.
         allowed = _SMOOTH * np.abs(actual).max(axis=0)
-        allowed[: steps.slots**2] += _ROUNDING * (allowed[: steps.slots**2] > 0)
+        of_change = allowed[: steps.slots**2]
+        of_change[of_change > 0] += _ROUNDING
         if (np.abs(block.at(steps.flat(), k) - actual) > allowed).any():
             return np.inf, np.empty(0)
     try:
@@ -125,5 +134,5 @@ def _try_block(recursion: Recursion, rule: Rule, block: Block) -> tuple[float, A
 
 def relative(errors: Array, scales: Array) -> float:
     """Return the largest ratio, where 0/0 is 0 and NaN is inf."""
-    largest = float(np.max(errors / (scales + 1e-300)))
+    largest = float(np.max(errors / (scales + TINY)))
     return np.inf if np.isnan(largest) else largest

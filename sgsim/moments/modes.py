@@ -9,9 +9,23 @@ from sgsim.moments.clock import Clock
 from sgsim.threads import one_blas_thread
 
 TOLERANCE = 1e-7
+# Near the limit one slow mode gathers all the variance, and magnifies the basis's errors. So the
+# tolerance is at most this share of the margin, down to what rounding error allows.
+_OF_MARGIN, _FINEST_TOLERANCE = 1e-5, 1e-10
+# Frequencies run this factor past the slowest and the fastest rate. A shift turns the fastest
+# growth into the slowest rate, which is then at least a twentieth of the shift.
+_PAST_THE_RATES, _SLOWEST_IN_SHIFTS = 3, 20
+# A shift is this multiple of the growth seen so far, plus rounding error as a share of L. It is
+# renewed, and all decades are checked again, once it is more than 2% too small.
+_PAST_THE_GROWTH, _ROUNDING, _RENEWAL = 1.1, 1e-12, 1.02
+# A step that overshoots fully has an infinite frequency, which this keeps finite.
+_LEAST_DAMPING = 1e-9
+# eigh is used as it is while the slowest rate is at least this share of the fastest.
+_MILDLY_GRADED = 1e-6
 # Within this fraction of the limit, the sign of the slowest rate may be lost in rounding error.
 BORDERLINE = 1e-6
 _MOST_ROUNDS = 200
+# Steps of the golden ratio spread the turns' frequencies evenly over a decade.
 _GOLDEN = (np.sqrt(5) - 1) / 2
 
 
@@ -40,8 +54,7 @@ def find_modes(basis: Basis, clock: Clock, margin: float, variant: float = 0) ->
     checked, in each decade of frequency, until a shift that it has not yet seen adds nothing.
     Another `variant` takes other shifts, and so makes other errors.
     """
-    # Near the limit one slow mode gathers all the variance, and magnifies the basis's errors.
-    tolerance = float(np.clip(1e-5 * margin, 1e-10, TOLERANCE))
+    tolerance = float(np.clip(_OF_MARGIN * margin, _FINEST_TOLERANCE, TOLERANCE))
     # 𝒦 is at least (1 - ε/limit)(s_a + s_b).
     slowest = 2 * margin * basis.packing.eigenvalues[-1]
     shift = 0.0 if margin >= BORDERLINE else _shift(basis)
@@ -49,19 +62,23 @@ def find_modes(basis: Basis, clock: Clock, margin: float, variant: float = 0) ->
     done = 0.0
     for turn in range(1, _MOST_ROUNDS):
         radius, top = 1 + clock.step * shift, basis.rates.max() + shift
-        fastest = top / max(1 - clock.step * top / (2 * radius), 1e-9)
-        low = np.log10((shift / 20 or slowest) / radius / 3)
-        high = np.log10(3 * fastest / radius)
+        fastest = top / max(1 - clock.step * top / (2 * radius), _LEAST_DAMPING)
+        if shift:
+            slowest = shift / _SLOWEST_IN_SHIFTS
+        low = np.log10(slowest / radius / _PAST_THE_RATES)
+        high = np.log10(_PAST_THE_RATES * fastest / radius)
         count = int(np.ceil(high - low))
         failed: dict[int, float] = {}
-        for decade in range(count)[::-1] if decades is None else decades:
+        if decades is None:
+            decades = list(reversed(range(count)))
+        for decade in decades:
             progress.report(done)
             place = decade + (turn * _GOLDEN + variant / 3) % 1
             frequency = 10 ** (low + place * (high - low) / count)
             z = shift + radius * 1j * frequency / (1 - 0.5j * clock.step * frequency)
             if excess := basis.improve(complex(z), tolerance):
                 failed[decade] = excess
-            if shift and (needed := _shift(basis)) > 1.02 * shift:
+            if shift and (needed := _shift(basis)) > _RENEWAL * shift:
                 shift, decades = needed, None
                 break
         else:
@@ -76,13 +93,13 @@ def find_modes(basis: Basis, clock: Clock, margin: float, variant: float = 0) ->
 def _shift(basis: Basis) -> float:
     """Return a rate a little past the fastest growth that the basis has shown so far."""
     least = min([basis.rates.min(), *np.linalg.eigvalsh(basis.operator)[:1]])
-    return float(1.1 * max(-least, 0) + 1e-12 * basis.packing.eigenvalues[0])
+    return float(_PAST_THE_GROWTH * max(-least, 0) + _ROUNDING * basis.packing.eigenvalues[0])
 
 
 def eigenpairs(operator: Array, shift: float, margin: float) -> tuple[Array, Array]:
     """Return the rates of a graded `operator`, each to its own precision, and its modes."""
     rates, vectors = np.linalg.eigh(operator)
-    if not len(rates) or (margin > 0 and rates[0] > 1e-6 * rates[-1]):
+    if not len(rates) or (margin > 0 and rates[0] > _MILDLY_GRADED * rates[-1]):
         return rates, vectors
     # eigh is accurate only relative to the largest rate. Jacobi's method on the Cholesky factor
     # of a graded matrix gets each rate to its own precision.

@@ -7,6 +7,7 @@ import numpy as np
 
 from sgsim.checks import Array
 from sgsim.moments.coupling import Coupling, Pairs, squared
+from sgsim.moments.floats import SUM_ROUNDING, TINY
 from sgsim.moments.lanczos import perron_eigenvalue
 from sgsim.moments.modes import AccuracyError
 from sgsim.moments.packing import check_rank
@@ -21,6 +22,8 @@ _TOLERANCE, _WIDEST = 2e-8, 50.0
 _PAIRS_AT_ONCE = 1 << 15
 # If one row is nearly always drawn, the two terms of the noise cancel down to the rest's chance.
 _LEAST_CHANCE = 1e-9
+# Powers of a step are followed until they have died out, or blown up.
+_DIED_OUT, _BLOWN_UP = 1e-12, 1e100
 
 
 class Noise(abc.ABC):
@@ -56,14 +59,14 @@ def responses(steps: Coefficients, horizon: float, s: Array) -> Array:
     change = steps.changes(s).transpose(0, 2, 3, 1)
     identity = np.eye(steps.slots)[..., None]
     powers, lag = [change], 1.0
-    while lag < 2 * horizon and 1e-12 < np.abs(change + identity).max() < 1e100:
+    while lag < 2 * horizon and _DIED_OUT < np.abs(change + identity).max() < _BLOWN_UP:
         powers.append(change + identity)
         change = 2 * change + np.einsum("kija,kjla->kila", change, change)
         lag *= 2
-    if not np.abs(change).max() < 1e100:
+    if not np.abs(change).max() < _BLOWN_UP:
         return np.full((1, len(s)), np.nan)
     stacked = np.array(powers)
-    stacked /= np.abs(stacked).max(axis=(0, -1), keepdims=True) + 1e-300
+    stacked /= np.abs(stacked).max(axis=(0, -1), keepdims=True) + TINY
     return np.vstack([stacked.reshape(-1, len(s)), s / s.max()])
 
 
@@ -107,7 +110,7 @@ class RowNoise(Noise):
             covariance: Array = (gram + gram.T) / 2 - products * M
             return covariance
 
-        rounding = 1e-13 * float(np.max(gain * products))
+        rounding = SUM_ROUNDING * float(np.max(gain * products))
         top = perron_eigenvalue(gain, noise, np.diag(np.diag(gain) * s), rounding)
         return top if top > rounding else 0.0  # else every row has the same gradient
 

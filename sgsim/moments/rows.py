@@ -11,6 +11,7 @@ import numpy as np
 
 from sgsim.checks import Array
 from sgsim.moments.coupling import Coupling, Pairs
+from sgsim.moments.floats import TINY
 from sgsim.moments.source import Source
 from sgsim.problem import Design, Metric
 from sgsim.problem.nodes import Nodes
@@ -45,7 +46,7 @@ class RowCoupling(Coupling):
             [linear, residual**2 + source.residual_variances]
         )
         # Light rows may have directions to themselves, so heavy ones must not set their tolerance.
-        sizes = self._rows**2 @ np.diag(self._fit) + self._lower[:, -1] + 1e-300
+        sizes = self._rows**2 @ np.diag(self._fit) + self._lower[:, -1] + TINY
         self._tolerances = _TOLERANCE * np.minimum(sizes / sizes.mean(), min(design.n / _MANY, 1))
         self._shapes = np.empty((0, design.n))
         self._grams: list[Array] = []

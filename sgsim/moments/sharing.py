@@ -10,6 +10,7 @@ from contextvars import ContextVar
 import attrs
 import numpy as np
 
+from sgsim.moments.floats import TINY
 from sgsim.moments.projection import Projection, Setting
 from sgsim.problem import Design, Metric, Problem
 
@@ -68,7 +69,7 @@ def far_apart(margins: dict[Setting, float]) -> Iterator[Setting]:
     """Yield the hardest setting, and then each time the one that is least like any so far."""
     settings = sorted(margins, key=lambda setting: (margins[setting], -setting.noise, setting))
     places = np.array([[s.clock.step, s.noise, -np.log(margins[s])] for s in settings])
-    places /= places.max(axis=0) + 1e-300
+    places /= places.max(axis=0) + TINY
     distances = np.full(len(settings), np.inf)
     for _ in settings:
         yield settings[index := int(distances.argmax())]

@@ -1,5 +1,6 @@
 """The exact solver, as estimators and plugins see it."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +10,7 @@ from sgsim import checks, progress
 from sgsim.checks import Array
 from sgsim.moments.basis import Basis
 from sgsim.moments.curve import Curve
+from sgsim.moments.floats import SUM_ROUNDING
 from sgsim.moments.modes import BORDERLINE, AccuracyError, find_modes
 from sgsim.moments.packing import Packing, check_rank
 from sgsim.moments.projection import Projection, Setting
@@ -26,6 +28,11 @@ _DELICATE = 5e-4
 _BORDERLINE_HORIZON = 1e8
 # A shared basis is complete when this many settings in a row, each unlike all before, add nothing.
 _IDLE_SETTINGS = 3
+# For the progress bar, each setting takes about this share of the work of the one before.
+_EASING = 0.7
+# The two solves are compared at so many times, from well before the fastest mode has moved until
+# well after the slowest has, in units of those modes' own times.
+_COMPARED, _BEFORE, _AFTER = 1000, 0.01, 1e3
 
 
 class Moments:
@@ -109,9 +116,10 @@ class Moments:
     def _first_equal(self, metric: Metric) -> Metric:
         """With isotropic features prediction is estimation, and need not be solved again."""
         estimation = self._design.metric("estimation")
-        if metric.name == "prediction" and np.abs(metric.weight - estimation.weight).max() < 1e-13:
-            return estimation
-        return metric
+        if metric.name != "prediction":
+            return metric
+        is_isotropic = np.abs(metric.weight - estimation.weight).max() < SUM_ROUNDING
+        return estimation if is_isotropic else metric
 
     def _solve(self, metric: Metric, given: bool) -> None:
         design, setting, room = self._design, self._setting, self._margin
@@ -130,8 +138,10 @@ class Moments:
             curves = self._alone(metric, sources, 0)
         if room < _DELICATE:
             s = design.eigenvalues
-            start, stop = 0.01 / s[0], 1e3 / (max(abs(room), BORDERLINE) * s[-1])
-            times = np.append(np.geomspace(start, max(stop, 1e3 * self._step), 1000), np.inf)
+            start, stop = _BEFORE / s[0], _AFTER / (max(abs(room), BORDERLINE) * s[-1])
+            times = np.append(
+                np.geomspace(start, max(stop, _AFTER * self._step), _COMPARED), np.inf
+            )
             latest = _BORDERLINE_HORIZON / s[0] if abs(room) < BORDERLINE else np.inf
             for source, other in self._alone(metric, sources, 1).items():
                 horizons[source] = min(curves[source].agrees_until(other, times), latest)
@@ -155,12 +165,13 @@ def _project(
     size = np.abs(metric.weight).max()
     basis, idle = Basis(Packing(design.spectrum), metric.weight / size), 0
     is_alone = len(margins) == 1
-    for index, setting in enumerate(margins if is_alone else far_apart(margins)):
+    settings = iter(margins) if is_alone else far_apart(margins)
+    for index, setting in enumerate(settings):
         known = len(basis.target)
         basis.aim(setting.clock, setting.noise)
-        # Each setting takes less work than the one before, and is checked at other frequencies.
-        with progress.share(1 - 0.7**index, 1 if is_alone else 1 - 0.7 ** (index + 1)):
-            shift = find_modes(basis, setting.clock, margins[setting], variant + index * np.e)
+        with progress.share(1 - _EASING**index, 1 if is_alone else 1 - _EASING ** (index + 1)):
+            # An irrational offset checks each setting at frequencies of its own.
+            shift = find_modes(basis, setting.clock, margins[setting], variant + index * math.e)
         idle = idle + 1 if len(basis.target) == known else 0
         if idle == _IDLE_SETTINGS:
             break

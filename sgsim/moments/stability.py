@@ -6,6 +6,7 @@ import numpy as np
 
 from sgsim import checks
 from sgsim.checks import Array
+from sgsim.moments.floats import SUM_ROUNDING
 from sgsim.moments.lanczos import top_eigenvalue
 from sgsim.moments.limit import find_limit
 from sgsim.moments.noise import RowNoise
@@ -16,6 +17,7 @@ from sgsim.problem import Design
 from sgsim.rules import Batches, Coefficients
 from sgsim.threads import SMALL_PRODUCT, one_blas_thread
 
+# A margin that is surely this large is not worth the cost of the exact limit.
 _AMPLE = 0.1
 # A sweep over steps asks for each limit many times.
 _KNOWN: "WeakKeyDictionary[Design, dict[tuple[float, bool], float]]" = WeakKeyDictionary()
@@ -45,9 +47,8 @@ def margin(design: Design, setting: Setting) -> float:
     """Return 1 - ε/limit, or a lower bound on it if that is cheaper and not near 0."""
     # The noise's first term is at most q maxᵢ‖xᵢ‖² (s_a + s_b)/2, and s_a s_b at most L times that.
     q, largest = setting.batch_factor, design.eigenvalues[0]
-    least = 1 - setting.step * (
-        q / design.safe_step / 4 + max(setting.discrete - q, 0) * largest / 2
-    )
+    overshoot = max(1 - q, 0) * largest if setting.discrete else 0.0
+    least = 1 - setting.step * (q * design.largest_curvature + overshoot) / 2
     if least >= _AMPLE:
         return float(least)
     return 1 - setting.step / largest_stable_step(design, q, discrete=setting.discrete)
@@ -57,7 +58,7 @@ def _plain_limit(design: Design, batch_factor: float, discrete: bool) -> float:
     s = design.spectrum.eigenvalues
     if batch_factor == 0:
         return float(2 / s[0]) if discrete else np.inf
-    rounding = 1e-13 * batch_factor * s[0]
+    rounding = SUM_ROUNDING * batch_factor * s[0]
     if tall := Tall.of(design):
         return tall.largest_stable_step(batch_factor, discrete, rounding)
     packing = Packing(design.spectrum)

@@ -54,7 +54,9 @@ class Tall:
     def _measure(cls, design: Design) -> "Tall":
         s = design.spectrum.eigenvalues
         first, second = np.triu_indices(design.rank)
-        pairs, sums = len(first), np.zeros((len(first) + len(s) + 1,) * 2)
+        pairs = len(first)
+        width = pairs + design.rank + 1  # the three kinds of product below
+        sums = np.zeros((width, width))
         for start in range(0, design.n, _ROWS_AT_ONCE):
             part = slice(start, start + _ROWS_AT_ONCE)
             columns, residual = design.spectrum.rows[part].T.copy(), design.residual[part]
@@ -86,7 +88,10 @@ class Tall:
         # The mean's residual is e + A (b ∘ decay), so its square has three kinds of decay.
         terms = [Decays(first, second, self.noise * self.pack(source.second_moment))]
         if given:
-            terms += [Decays(s, 0 * s, 2 * self.cross * source.mean), Decays.steady(self.rest)]
+            terms += [
+                Decays(s, np.zeros_like(s), 2 * self.cross * source.mean),
+                Decays.steady(self.rest),
+            ]
         else:
             A = design.spectrum.rows
             terms.append(Decays.steady(self.pack((A.T * source.residual_variances) @ A) / design.n))

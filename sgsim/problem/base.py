@@ -100,6 +100,11 @@ class Problem(abc.ABC):
     def safe_step(self) -> float: ...
 
     @property
+    def largest_curvature(self) -> float:
+        """maxᵢ‖xᵢ‖², the most that one row's loss curves; tr Σ + 2L takes its place if no rows."""
+        return 0.5 / self.safe_step
+
+    @property
     @abc.abstractmethod
     def feedback(self) -> float:
         """K. Batch noise of strength c breeds variance at a rate of at most cK."""

@@ -1,7 +1,7 @@
 """A design's rows, checked and prepared."""
 
 import warnings
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
@@ -141,6 +141,20 @@ class Data:
             raw=Data(self.X, self.y, names=self.names),
             source=", ".join([self.source, *done]),
         )
+
+    def check_coef(self, coef: ArrayLike) -> Array:
+        """Return a user's coefficients, of shape (..., p)."""
+        values, p = checks.floats("coef", coef), self.X.shape[1]
+        if values.shape[-1:] != (p,):
+            raise ValueError(f"coef has shape {values.shape}, but the design has {p} features")
+        return values
+
+    def original_units(self, coef: ArrayLike) -> tuple[Array, Any]:
+        """Return coefficients and an intercept for the rows before centring and scaling."""
+        values = self.check_coef(coef)
+        if self.scaling is None:
+            return values, np.zeros(values.shape[:-1])[()]
+        return self.scaling.undo(values)
 
     def predict(self, coef: Array, rows: Array) -> Array:
         """Return predictions in the target's units, for `rows` of features in their own."""

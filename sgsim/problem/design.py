@@ -104,10 +104,12 @@ class Design(Problem):
         X, spectrum = data.X, data.spectrum()
         signal = Signal.check(X.shape[1], data.names, beta, noise, start)
         if (y := data.y) is None:
-            y = frozen(_draw(X, signal, stream("response", seed), 1)[1][0])
+            _, responses = signal.draw_responses(X, stream("response", seed), 1)
+            y = frozen(responses[0])
         else:
-            unknown = {"beta": beta is None, "noise": noise is None}
-            signal = signal.fit(X, y, spectrum, **unknown, centred=data.centred)
+            signal = signal.fit(
+                X, y, spectrum, beta=beta is None, noise=noise is None, centred=data.centred
+            )
         self.__attrs_init__(y, spectrum, seed, data, signal)
 
     @classmethod
@@ -129,13 +131,8 @@ class Design(Problem):
         Σ has ones on its diagonal and `correlation` elsewhere, or is diag(i^-decay). The entries'
         `distribution` is `gaussian`, `student_t` (5 degrees of freedom) or `bernoulli` (±1).
         """
-        n, p, seed = checks.integer("n", n), checks.integer("p", p), check_seed(seed)
-        correlation = checks.number("correlation", correlation)
-        decay = checks.nonnegative("decay", decay)
-        rng = stream("features", seed)
-        X, covariance = draw_features(n, p, correlation, decay, distribution, rng)
-        shape = f"decay {decay:g}" if decay else f"correlation {correlation:g}"
-        data = Data(X, covariance=covariance, source=f"{distribution} features with {shape}")
+        seed = check_seed(seed)
+        data = draw_features(n, p, correlation, decay, distribution, stream("features", seed))
         return cls.assemble(data, beta, noise_variance, start, seed)
 
     @classmethod
@@ -330,8 +327,10 @@ class Design(Problem):
 
     def draw(self, rng: np.random.Generator, count: int = 1) -> tuple[Array, Array]:
         """Draw β₀, if it has a prior, and `count` responses to it; centre them if X is centred."""
-        beta, responses = _draw(self.X, self._signal, rng, count)
-        return beta, responses - responses.mean(axis=1, keepdims=True) * self.centred
+        beta, responses = self._signal.draw_responses(self.X, rng, count)
+        if self.centred:
+            responses -= responses.mean(axis=1, keepdims=True)
+        return beta, responses
 
     def draw_responses(self, rng: np.random.Generator, count: int) -> tuple[Array, Array]:
         beta, responses = self.draw(rng, count)
@@ -365,10 +364,7 @@ class Design(Problem):
 
     def original_units(self, coef: ArrayLike) -> tuple[Array, Any]:
         """Return `(coef, intercept)` in the data's own units, for `coef` of shape (..., p)."""
-        values = self._coefficients(coef)
-        if self._data.scaling is None:
-            return values, np.zeros(values.shape[:-1])[()]
-        return self._data.scaling.undo(values)
+        return self._data.original_units(coef)
 
     def predict(self, coef: ArrayLike, rows: Any) -> Array:
         """Return predictions of shape (..., rows) in the target's units, for `coef` from `path`.
@@ -377,15 +373,4 @@ class Design(Problem):
         """
         from sgsim.problem.reading import new_rows
 
-        return self._data.predict(self._coefficients(coef), new_rows(self._data, rows))
-
-    def _coefficients(self, coef: ArrayLike) -> Array:
-        values = checks.floats("coef", coef)
-        if values.shape[-1:] != (self.p,):
-            raise ValueError(f"coef has shape {values.shape}, but the design has {self.p} features")
-        return values
-
-
-def _draw(X: Array, signal: Signal, rng: np.random.Generator, count: int) -> tuple[Array, Array]:
-    beta = signal.draw(rng)
-    return beta, X @ beta + np.sqrt(signal.noise_variance) * rng.standard_normal((count, len(X)))
+        return self._data.predict(self._data.check_coef(coef), new_rows(self._data, rows))

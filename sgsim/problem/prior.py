@@ -12,6 +12,13 @@ from sgsim.checks import Array
 from sgsim.problem.labels import Names, order, row_names
 from sgsim.problem.spectrum import Spectrum
 
+# The square of float64's rounding error, and the ratio of signal to noise that it allows.
+_SQUARED_ROUNDING, _MOST_SIGNAL_TO_NOISE = 1e-32, 1e32
+# Values of the deviance that are this close are a tie.
+_TIE = 1e-12
+# The coarse grid has so many points a decade. Each zoom narrows the bracket, to 2e-8 in the end.
+_PER_DECADE, _ZOOMS, _NARROWING = 4, 5, 32
+
 
 @attrs.frozen(init=False, eq=False, repr=False)
 class Prior:
@@ -94,7 +101,7 @@ def fit_prior(
         gains, counts = np.append(gains, 0.0), np.append(counts, spare)
         squares = np.append(squares, np.sum((y - spectrum.U @ projection) ** 2))
     # An exact fit has unbounded likelihood at σ² = 0; rounding error stands in for the noise.
-    squares = np.maximum(squares, 1e-32 * (y @ y))
+    squares = np.maximum(squares, _SQUARED_ROUNDING * (y @ y))
 
     def deviance(strength: Array | float, noise: Array | float) -> Array:
         variances = np.multiply.outer(strength, gains) + np.expand_dims(noise, -1)
@@ -109,29 +116,30 @@ def fit_prior(
     if noise_variance == 0:
         return Prior(float(np.mean(projection**2 / gains[: len(projection)]))), 0.0
     if noise_variance is not None:
-        return Prior(
-            _minimise(partial(deviance, noise=noise_variance), most_strength)
-        ), noise_variance
+        best = _minimise(partial(deviance, noise=noise_variance), most_strength)
+        return Prior(best), noise_variance
 
     def profile(ratio: Array) -> tuple[Array, Array]:
         """The best R² and σ² with R²/σ² = ratio."""
         noise = np.sum(squares / (np.multiply.outer(ratio, gains) + 1), axis=-1) / dimensions
         return ratio * noise, noise
 
-    ratio = _minimise(lambda ratio: deviance(*profile(ratio)), 1e32 / smallest_gain, decades=70)
+    # From noise that is only rounding error, down to a signal that is.
+    most_ratio = _MOST_SIGNAL_TO_NOISE / smallest_gain
+    ratio = _minimise(lambda ratio: deviance(*profile(ratio)), most_ratio, decades=70)
     strength, noise = profile(np.array(ratio))
     return Prior(float(strength)), float(noise)
 
 
 def _minimise(function: Callable[[Array], Array], largest: float, decades: int = 40) -> float:
     """Minimise over [0, largest], by a log grid and then by zooming in: there may be two dips."""
-    grid = np.append(0, largest * np.logspace(-decades, 0, 4 * decades + 1))
+    grid = np.append(0, largest * np.logspace(-decades, 0, _PER_DECADE * decades + 1))
     values = function(grid)
     # On a plateau the data cannot tell; take its first point, so that rounding does not choose.
-    tolerance = 1e-12 * max(1.0, abs(values.min()))
+    tolerance = _TIE * max(1.0, abs(values.min()))
     best = grid[np.argmax(values <= values.min() + tolerance)]
-    powers = np.linspace(-0.25, 0.25, 65)
-    for _ in range(5):  # each round narrows the bracket 32 times, to 2e-8 in the end
-        grid, powers = best * 10**powers, powers / 32
+    powers = np.linspace(-1, 1, 2 * _NARROWING + 1) / _PER_DECADE
+    for _ in range(_ZOOMS):
+        grid, powers = best * 10**powers, powers / _NARROWING
         best = grid[function(grid).argmin()]
     return float(best)

@@ -109,6 +109,11 @@ class Signal:
         centre = self.start if self.beta_fitted else 0.0
         return centre + np.sqrt(self.variances) * rng.standard_normal(self.p)
 
+    def draw_responses(self, X: Array, rng: np.random.Generator, count: int) -> tuple[Array, Array]:
+        """Return β₀, as `draw` does, and `count` responses to it on the rows X."""
+        beta = self.draw(rng)
+        return beta, X @ beta + np.sqrt(self.noise_variance) * rng.standard_normal((count, len(X)))
+
     @property
     def given(self) -> tuple[object, ...]:
         """What the user chose, for a fingerprint. Fitted values differ from machine to machine."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from sgsim import checks
 from sgsim.checks import Array
+from sgsim.problem.data import Data
 from sgsim.problem.metric import Diagonal
 
 _UNIT_VARIANCE: dict[str, Callable[[np.random.Generator, tuple[int, int]], Array]] = {
@@ -17,8 +18,11 @@ _UNIT_VARIANCE: dict[str, Callable[[np.random.Generator, tuple[int, int]], Array
 
 def draw_features(
     n: int, p: int, correlation: float, decay: float, distribution: str, rng: np.random.Generator
-) -> tuple[Array, Diagonal]:
-    """Return X = ZΣ^½, for Z with independent entries of unit variance, and Σ."""
+) -> Data:
+    """Return X = ZΣ^½, for Z with independent entries of unit variance, with its Σ."""
+    n, p = checks.integer("n", n), checks.integer("p", p)
+    correlation = checks.number("correlation", correlation)
+    decay = checks.nonnegative("decay", decay)
     draw = _UNIT_VARIANCE[checks.choice("distribution", distribution, _UNIT_VARIANCE)]
     least = -1 / max(p - 1, 1)
     if not least <= correlation <= 1:
@@ -35,4 +39,6 @@ def draw_features(
     shared = (along - across) * Z.mean(axis=1, keepdims=True)
     Z *= np.sqrt(variances)
     Z += shared
-    return Z, Diagonal(variances, correlation)
+    shape = f"decay {decay:g}" if decay else f"correlation {correlation:g}"
+    source = f"{distribution} features with {shape}"
+    return Data(Z, covariance=Diagonal(variances, correlation), source=source)

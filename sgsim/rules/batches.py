@@ -1,5 +1,6 @@
 """How a method draws its batches, and so how noisy their gradients are."""
 
+import math
 from typing import Any
 
 import attrs
@@ -10,6 +11,8 @@ from sgsim.checks import Array, LimitError
 from sgsim.problem import Design, Problem
 from sgsim.rules.named import short_list
 
+DEFAULT_BATCH_SIZE = 32
+# The least chance that a row may have, as a share of the one that its squared norm calls for.
 _RAREST = 1e-14
 
 
@@ -44,9 +47,9 @@ class Batches:
     @classmethod
     def independent(cls, problem: Problem, size: int, *, replace: bool) -> "Batches":
         """Each batch drawn anew. With `replace` it may hold a design's row twice."""
-        if not isinstance(problem, Design):
+        if not problem.has_rows:
             return cls(size, 1 / size, np.nan)
-        n = problem.n
+        n = problem.training_rows
         if replace:
             return cls(size, 1 / size, n / size)
         if size > n:
@@ -61,7 +64,7 @@ class Batches:
         """A fresh permutation in each epoch, whose last batch holds the rows that are left."""
         design.require_rows("shuffle")
         size = min(size, design.n)
-        steps = -(-design.n // size)
+        steps = math.ceil(design.n / size)
         return cls(size, cls.independent(design, size, replace=False).factor, steps, steps)
 
     @classmethod
@@ -99,7 +102,7 @@ class Batches:
     def largest_curvature(self, design: Design) -> float:
         """Return the largest ‖xᵢ‖² times its row's weight."""
         if self.weights is None:
-            return 0.5 / design.safe_step
+            return design.largest_curvature
         return float(np.max(self.weights * np.vecdot(design.X, design.X)))
 
 

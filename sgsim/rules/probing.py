@@ -15,6 +15,8 @@ UpdateFunction: TypeAlias = Callable[[tuple[Array, ...], Callable[[Array], Array
 # Besides unit vectors, an update meets states of these sizes, where a clip or a floor would show.
 _SIZES = np.array([-1e-30, 0.37, 1e30, -1e30])
 _ROUNDING = 1e-9
+# Once an update is refused, results that differ by less than this count as equal in saying why.
+_EQUAL = 1e-12
 _INSTEAD = "For any other method, subclass sgsim.Estimator and write `Estimator.trajectory`."
 _NOT_SCALARS = (
     "gets arrays, also as `step` and `k`, so it cannot use them in `if`, `min`, `max` or `math`; "
@@ -92,14 +94,16 @@ class Probe:
         one, other = self._call(first, step, k), self._call(second, step, k)
         is_linear = all(
             np.allclose(
-                self._call(size * (first + second), step, k) / size, one + other, atol=1e-12
+                self._call(size * (first + second), step, k) / size, one + other, atol=_EQUAL
             )
             for size in _SIZES
         )
         even = self._call(np.ones_like(first), step, k)
         mirrored = self._call(first[:, ::-1], step, k)[:, ::-1]
-        alone = self._call(first * (np.arange(width) == 0), step, k)
-        is_alike = np.allclose(even, even[:, :1], 1e-12, 0) and np.allclose(mirrored, one)
+        alone = self._call(np.where(np.arange(width) == 0, first, 0), step, k)
+        is_alike = np.allclose(even, even[:, :1], rtol=_EQUAL, atol=0) and np.allclose(
+            mirrored, one
+        )
         is_one_step = np.ndim(k) == 0
         if is_linear and is_one_step and not (is_alike and not alone[:, 1:].any()):
             cause = "treats coordinates differently, or mixes them"

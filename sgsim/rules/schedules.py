@@ -12,10 +12,14 @@ import numpy as np
 from sgsim import checks
 from sgsim.checks import Array, LimitError
 from sgsim.rules.named import from_table
-from sgsim.rules.schedule import MOST_SINGLE_STEPS, Factors, Schedule
+from sgsim.rules.schedule import MOST_COUNTED, MOST_SINGLE_STEPS, Factors, Schedule
 
 # Steps that add up to less than this share of the first are left out of a run to t = inf.
 _NEGLIGIBLE = 1e-18
+# If no run is that long, the longest stands in, provided that its sum is right to so many digits.
+_LEAST_DIGITS = 9
+# Stands for a factor that tends to 0, in asking whether late steps are stable.
+_VANISHING = 1e-12
 # `Power` adds this many factors one by one, and the rest by Euler and Maclaurin's formula.
 _SUMMED = 512
 # After each jump of the step size, about this many steps are taken one by one.
@@ -55,7 +59,9 @@ class _Annealed(Schedule):
         return warmup, warmup
 
     def factors(self, k: Array) -> Array:
-        steps = np.array(min(self.end, 1e300))  # without `steps`, the fall is too slow to see
+        steps = np.array(
+            min(self.end, MOST_COUNTED)
+        )  # with no `steps`, the fall is too slow to see
         warmup, falls = self._phases(steps)
         left = np.minimum((steps - k) / np.maximum(steps - falls, 1), 1)
         return np.where(k < warmup, (k + 1) / np.maximum(warmup, 1), self._fall(left))
@@ -217,7 +223,7 @@ class Power(Schedule):
         def correction(k: Array) -> Array:
             return self.factors(k) * (-1 / 2 - self.exponent / (12 * (k + self.delay)))
 
-        start, stop = np.array(float(_SUMMED)), np.clip(counts, _SUMMED, 1e300)
+        start, stop = np.array(float(_SUMMED)), np.clip(counts, _SUMMED, MOST_COUNTED)
         span = np.log1p((stop - start) / (start + self.delay))
         integral = self.factors(start) * (start + self.delay) * span
         integral *= exprel((1 - self.exponent) * span)
@@ -230,16 +236,17 @@ class Power(Schedule):
         if self.exponent <= 1:
             return np.inf
         decades = math.log10(self.delay) - math.log10(_NEGLIGIBLE) / (self.exponent - 1)
-        if (self.exponent - 1) * (300 - math.log10(self.delay)) < 9:
+        most_decades = math.log10(MOST_COUNTED)
+        if (self.exponent - 1) * (most_decades - math.log10(self.delay)) < _LEAST_DIGITS:
             raise LimitError(
                 f"The steps of {self} have a finite sum, but do not reach it within 1e300 steps, "
                 "so the limit at t=inf is out of reach; ask for finite times"
             )
-        return float(math.ceil(10 ** min(decades, 300)))
+        return float(math.ceil(10 ** min(decades, most_decades)))
 
     @property
     def eventual(self) -> float:
-        return 1.0 if self.is_constant else 1e-12
+        return 1.0 if self.is_constant else _VANISHING
 
     @property
     def is_constant(self) -> bool:

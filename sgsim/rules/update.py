@@ -38,11 +38,12 @@ class Update:
         probe.check_coordinates(step, 1, width)
         samples = probe.coefficients(step * _SAMPLE_FRACTIONS, _SAMPLE_K)
         into = back = np.eye(probe.slots)
-        # A slot that is idle at the sampled k may matter at another.
-        choices = [_balanced, _at_rest] if reads_k else [_balanced, _needed, _at_rest]
-        for choose in choices if probe.slots > 1 else []:
-            forward, backward = choose(samples.transformed(into, back))
-            into, back = forward @ into, back @ backward
+        if probe.slots > 1:
+            # A slot that is idle at the sampled k may matter at another.
+            choices = [_balanced, _at_rest] if reads_k else [_balanced, _needed, _at_rest]
+            for choose in choices:
+                forward, backward = choose(samples.transformed(into, back))
+                into, back = forward @ into, back @ backward
         return cls(probe, reads_k, into, back)
 
     def at(self, steps: Array, k: Array) -> Coefficients:

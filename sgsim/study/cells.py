@@ -24,6 +24,10 @@ from sgsim.study.verdict import caveats, instability
 _MANY_EPOCHS = 1e15
 # What a shared basis costs, and then each cell that uses it, in solves of one cell alone.
 _SHARED_BASIS, _SHARED_CELL = 3, 0.05
+# Rough seconds: for any solve, for each unit of its work, and for a cell's runs.
+_SOLVE_SECONDS, _WORK_SECONDS, _SAMPLING_SECONDS = 0.03, 1e-8, 3
+# A design's work is nr², and a population's this much a direction. A filter alone costs this share.
+_WORK_A_DIRECTION, _FILTER_SHARE = 30, 0.05
 
 
 @attrs.frozen(eq=False)
@@ -119,8 +123,8 @@ class Cell:
     def solve_cost(self) -> float:
         """A rough guess at the seconds of its exact solves, if it shared nothing."""
         design = self.design
-        work = design.training_rows * design.rank**2 if design.has_rows else 30 * design.rank
-        return 0.03 + 1e-8 * work
+        each = design.training_rows * design.rank if design.has_rows else _WORK_A_DIRECTION
+        return _SOLVE_SECONDS + _WORK_SECONDS * (each * design.rank)
 
     @property
     def cost(self) -> float:
@@ -128,7 +132,9 @@ class Cell:
         solve = self.solve_cost
         if self.shared:
             solve *= min(_SHARED_BASIS / len(self.shared.settings) + _SHARED_CELL, 1)
-        return solve + 3 if self.sampled else solve if self.estimator.stochastic else solve / 20
+        if self.sampled:
+            return solve + _SAMPLING_SECONDS
+        return solve if self.estimator.stochastic else _FILTER_SHARE * solve
 
     @cached_property
     def parameters(self) -> str:

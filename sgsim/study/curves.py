@@ -8,7 +8,7 @@ import numpy as np
 from sgsim import checks, progress
 from sgsim.checks import Array
 from sgsim.families.base import Estimator
-from sgsim.families.evaluation import ERRORS, RISKS, Evaluation, Share
+from sgsim.families.evaluation import RISKS, Evaluation, Share, errors_of
 
 # With a smaller share of the rows left over, generalised cross-validation is rounding error.
 _LEAST_LEFT = 1e-8
@@ -41,7 +41,7 @@ class Curves:
     def errors(self) -> dict[str, Array]:
         """Return train error and any test error, with their standard errors if simulated."""
         values = {}
-        for name in self._errors:
+        for name in errors_of(self.estimator.design):
             values[name] = self._curve(name)
             if (stderr := self._curve(name, stderr=True)).any():
                 values[f"{name}_stderr"] = stderr
@@ -76,7 +76,7 @@ class Curves:
         """Return the `chosen` parts of each simulation that `risks` and `errors` would run."""
         asked = [("risk", metric) for metric in metrics]
         if self.estimator.design.has_rows:
-            asked += [(name, "") for name in self._errors]
+            asked += [(name, "") for name in errors_of(self.estimator.design)]
         share: Share = {}
         for name, metric in asked:
             times = checks.frozen(np.unique(self.reached(name, metric)))
@@ -85,10 +85,6 @@ class Curves:
             if len(times) and key not in share and self.estimator.simulates(name, times, metric):
                 share[key] = evaluation.simulate_parts(name, chosen)
         return share
-
-    @property
-    def _errors(self) -> tuple[str, ...]:
-        return ERRORS if self.estimator.design.y_test is not None else ERRORS[:1]
 
     def reached(self, name: str, metric: str = "") -> Array:
         """Return the times at which to compute a quantity."""

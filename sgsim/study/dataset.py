@@ -69,7 +69,8 @@ RESERVED_NAMES = (
 
 def size(places: int, times: int, metrics: int, further: int) -> int:
     """Return about how many numbers the results hold, with `further` ones kept at each time."""
-    return places * times * (5 * metrics + 7 + further)
+    for_each_metric, others = 5, 7  # the risks and a standard error; errors, clocks and the like
+    return places * times * (for_each_metric * metrics + others + further)
 
 
 def assemble(
@@ -79,7 +80,9 @@ def assemble(
     import xarray as xr
 
     designs = list(layout.designs.values())
-    outer = ("design",) * layout.several + tuple(a.dimension for a in layout.axes) + ("estimator",)
+    outer = (*(axis.dimension for axis in layout.axes), "estimator")
+    if layout.several:
+        outer = ("design", *outer)
     index = layout.index if layout.several else layout.index[0]
     coordinates = _coordinates(layout, request)
     present = {*RISKS, "risk_stderr", "time", "steps"}

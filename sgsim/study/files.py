@@ -15,6 +15,7 @@ from sgsim import checks
 from sgsim.families import Estimator
 from sgsim.problem import Design, Population, Prior, Problem
 from sgsim.registry import get_estimator
+from sgsim.study.grid import POINTS
 from sgsim.study.study import Study
 from sgsim.text import decode
 
@@ -71,7 +72,7 @@ def _log_spaced(name: str, table: dict[str, Any]) -> checks.Array:
     with _within(name):
         _check_keys(table, ("start", "stop", "count"), required=("start", "stop"))
         start, stop = (checks.positive(key, table[key]) for key in ("start", "stop"))
-        if (count := checks.integer("count", table.get("count", 200))) > _MOST_TIMES:
+        if (count := checks.integer("count", table.get("count", POINTS))) > _MOST_TIMES:
             raise ValueError(f"count={count} is past the limit of {_MOST_TIMES:,}")
         points = np.geomspace(start, stop, count)
         return np.rint(points) if name == "steps" else points
@@ -93,7 +94,8 @@ def _problems(file: dict[str, Any], folder: Path) -> Problem | dict[str, Problem
     problems = {}
     for kind in kinds:
         is_labelled = _is_labelled(kind, file[kind])
-        for label, table in (file[kind] if is_labelled else {kind: file[kind]}).items():
+        tables = file[kind] if is_labelled else {kind: file[kind]}
+        for label, table in tables.items():
             if label in problems:
                 raise ValueError(f"a design and a population both have the label {label!r}")
             place = f"[{kind}.{label}]" if is_labelled else f"[{kind}]"

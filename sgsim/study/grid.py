@@ -10,7 +10,10 @@ from sgsim.checks import Array
 from sgsim.problem import Problem
 
 POINTS = 200
-_MOST_STRETCH = 1e10
+# The grid starts before the fastest direction has moved, and ends after the slowest has settled.
+_FIRST, _LAST = 0.01, 100
+# It goes this factor past ridge's best time, but is stretched for that by at most the second.
+_PAST_BEST, _MOST_STRETCH = 10, 1e10
 
 
 def given_grid(**grids: ArrayLike | None) -> tuple[str, Array | None]:
@@ -45,11 +48,11 @@ def _span(design: Problem) -> tuple[float, float]:
     The other estimators are best near the same time, and their bests come from the grid.
     """
     eigenvalues = design.eigenvalues
-    start, stop = 0.01 / float(eigenvalues[0]), 100 / float(eigenvalues[-1])
+    start, stop = _FIRST / float(eigenvalues[0]), _LAST / float(eigenvalues[-1])
     noise = design.p * design.noise_variance / design.training_rows
     best = design.signal.strength / noise if noise else 0.0
     if best > stop:
-        return start, min(10 * best, _MOST_STRETCH * stop)
+        return start, min(_PAST_BEST * best, _MOST_STRETCH * stop)
     if 0 < best < start:
-        return max(best / 10, start / _MOST_STRETCH), stop
+        return max(best / _PAST_BEST, start / _MOST_STRETCH), stop
     return start, stop

@@ -145,5 +145,6 @@ def _has_broken_heap(path: Path) -> bool:
                 if not number and not size:
                     return True
                 # Item 0 is the free space, whose size includes its header. Others are padded to 8.
-                at += _HEAP_HEADER.size + -(-size // 8) * 8 if number else size
+                padded = (size + 7) // 8 * 8
+                at += _HEAP_HEADER.size + padded if number else size
     return False

@@ -139,7 +139,15 @@ class Study:
         self._layout, self._cells = lay_out(designs, several, axes, labelled, paths)
         is_default = grid is None
         grid = default_times(designs.values()) if grid is None else grid
-        self._request = Request(checks.frozen(grid), names, paths, unit, is_default, folds, repeats)
+        self._request = Request(
+            checks.frozen(grid),
+            names,
+            paths,
+            unit=unit,
+            is_default=is_default,
+            folds=folds,
+            repeats=repeats,
+        )
         for cell in self._cells:
             cell.check_sampling(self._request)
         self._finished: dict[Cell, Outcome] = {}
