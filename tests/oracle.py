@@ -44,15 +44,19 @@ class Oracle:
         self.start = np.concatenate([np.zeros(size), second[i, j], start, [1.0]])
 
     def covariances(self, times):
-        states = propagate(self.generator, self.start, times, self.step, self.discrete)
-        C = np.zeros((len(times), self.p, self.p))
         i, j = self.upper
+        states = propagate(self.generator, self.start, times, self.step, self.discrete, len(i))
+        C = np.zeros((len(times), self.p, self.p))
         C[:, i, j] = C[:, j, i] = states[:, : len(i)]
         return C
 
 
-def propagate(generator, start, times, step, discrete):
-    """Apply (I + step G)^round(t/step), or exp(tG), to `start`."""
+def propagate(generator, start, times, step, discrete, split=0):
+    """Apply (I + step G)^round(t/step), or exp(tG), to `start`.
+
+    The first `split` entries of the state do not act on the others.
+    """
+    assert not generator[split:, :split].any()
     times = np.asarray(times, dtype=float)
     states = np.array([start] * len(times))
     if discrete:
@@ -71,11 +75,20 @@ def propagate(generator, start, times, step, discrete):
             E = E + term
     with np.errstate(all="ignore"):
         for bit in range(max(counts).bit_length()):
-            for index, count in enumerate(counts):
-                if count >> bit & 1:
-                    states[index] += E @ states[index]
-            E = 2 * E + E @ E
+            due = [index for index, count in enumerate(counts) if count >> bit & 1]
+            states[due] += np.einsum("ij,tj...->ti...", E, states[due], optimize=True)
+            E = 2 * E + _square(E, split)
     return states
+
+
+def _square(E, split):
+    """Return E @ E at half the cost, given that E is 0 below and to the left of `split`."""
+    top, bottom = E[:split], E[split:, split:]
+    square = np.zeros_like(E)
+    square[:split] = top[:, :split] @ top
+    square[:split, split:] += top[:, split:] @ bottom
+    square[split:, split:] = bottom @ bottom
+    return square
 
 
 def pseudo_inverse(X):
