@@ -6,18 +6,21 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-# Each may import those before it. `sgsim` stands for the names that the package itself offers.
-LAYERS = [
-    "checks", "compiling", "inspection", "digest", "minimum", "progress", "streams", "text",
-    "threads", "wording", "tables", "problem", "rules", "averaging", "schedules", "moments",
-    "sampling", "families", "registry", "study", "analysis", "plot", "testing", "sgsim",
-    "sgsim_estimators", "estimators", "bounds", "tuning", "sklearn", "cli", "__main__",
-]  # fmt: skip
 FILES = [*ROOT.glob("sgsim/**/*.py"), *ROOT.glob("plugins/sgsim_estimators/*.py")]
+# Each may import those before it. `sgsim` stands for the names that the package itself offers,
+# and `helpers` for its small modules that are not named here, such as `checks`.
+LAYERS = [
+    "helpers", "tables", "problem", "rules", "averaging", "schedules", "moments", "sampling",
+    "families", "registry", "study", "analysis", "plot", "testing", "sgsim", "sgsim_estimators",
+    "estimators", "bounds", "tuning", "sklearn", "cli", "__main__",
+]  # fmt: skip
+HELPERS = {file.stem for file in ROOT.glob("sgsim/*.py")} - {*LAYERS, "__init__"}
 
 
 def layer_of(dotted):
     package, inner, *_ = [*dotted.split("."), ""]
+    if package == "sgsim" and inner in HELPERS:
+        return "helpers"
     return inner if package == "sgsim" and inner in LAYERS else package
 
 
