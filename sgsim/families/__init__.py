@@ -1,6 +1,7 @@
 """The base classes of estimators."""
 
-from sgsim.families.base import Estimator, UnstableStepWarning
+from sgsim.families.base import Estimator
+from sgsim.families.divergence import UnstableStepWarning
 from sgsim.families.iterative import Gradient, IterativeEstimator, State
 from sgsim.families.spectral import SpectralEstimator, StochasticEstimator
 

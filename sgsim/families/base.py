@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable
-from contextvars import ContextVar
 from typing import Self
 
 import attrs
@@ -12,29 +11,11 @@ from numpy.typing import ArrayLike
 from sgsim import checks
 from sgsim.checks import Array
 from sgsim.families.definition import Definition
-from sgsim.families.divergence import diverges, risk_scale
+from sgsim.families.divergence import WARN_IF_UNSTABLE, UnstableStepWarning, diverges, risk_scale
 from sgsim.families.evaluation import ERRORS, RISKS, Evaluation, errors_of
 from sgsim.families.reach import CHEAP_DRAWS, CHEAP_STEPS, latest_time
 
-# A study gives one warning for all its cells. Unlike a warnings filter, this is safe in threads.
-WARN_IF_UNSTABLE = ContextVar("WARN_IF_UNSTABLE", default=True)
 _Axis = ArrayLike | None
-
-
-class UnstableStepWarning(UserWarning):
-    """The step size is past the largest stable one, so the risk grows without bound.
-
-    Examples
-    --------
-    >>> import warnings
-    >>> import sgsim
-    >>> sgd = sgsim.estimators.SGD(step_size=10).on(sgsim.Design.synthetic(n=50, p=5))
-    >>> with warnings.catch_warnings(record=True) as caught:
-    ...     warnings.simplefilter("always")
-    ...     risk = sgd.risk(steps=10)
-    >>> caught[0].category.__name__
-    'UnstableStepWarning'
-    """
 
 
 @attrs.frozen(kw_only=True)
@@ -236,11 +217,8 @@ class Estimator(Definition):
     @property
     def _knows_limit(self) -> bool:
         """Whether `is_stable` rests on a limit that the author stated, and not on the default."""
-        stated = (
-            getattr(type(self), name) is not getattr(Definition, name)
-            for name in ("max_step_size", "is_stable")
-        )
-        return any(stated) and not np.isnan(self.max_step_size)
+        is_stated = self._overrides(Definition, "max_step_size", "is_stable")
+        return is_stated and not np.isnan(self.max_step_size)
 
     def _clocked(self, t: _Axis, steps: _Axis, epochs: _Axis) -> tuple[Self, Array]:
         """Check the one of the three that is given, and return it as `counted` does."""

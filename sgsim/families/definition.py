@@ -16,6 +16,12 @@ from sgsim.families.reach import time_of
 from sgsim.problem import Design, Metric, Problem
 from sgsim.rules import DEFAULT_BATCH_SIZE
 
+CLOSED_FORMS = (
+    "exact_bias",
+    "exact_noise_variance",
+    "exact_algorithmic_variance",
+    "exact_conditional_variance",
+)
 MOST_STEPS_A_RUN, MOST_STEPS_IN_ALL = 1e9, 2e10
 # On a population, the random numbers that all runs may draw, and that one step may.
 MOST_DRAWS, MOST_DRAWS_A_STEP = 1e12, 2e8
@@ -101,9 +107,9 @@ class Definition(abc.ABC):
         if self.needs_rows:
             self.design.require_rows(f"The `trajectory` of {self.name}")
 
-    def _writes_own_paths(self, family: type) -> bool:
-        methods = ("trajectory", "trajectories")
-        return any(getattr(type(self), name) is not getattr(family, name) for name in methods)
+    def _overrides(self, family: type, *names: str) -> bool:
+        """Return whether the author replaced any of these members of `family`."""
+        return any(getattr(type(self), name) is not getattr(family, name) for name in names)
 
     def _filtered(self, times: Array, y: Array) -> Array:
         """Return the best fit to `y`, shrunk by the filter."""

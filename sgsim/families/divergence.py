@@ -1,4 +1,8 @@
-"""Judging stability from an error curve, exact or simulated, where no limit is known."""
+"""Warning of an unstable step, and telling one from an error curve where no limit is known."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import numpy as np
 
@@ -9,6 +13,33 @@ from sgsim.problem import Design, Metric
 # above that. In between, the curve must still be growing faster than t³, as an exponential
 # does by the time that it has risen 100-fold.
 _LARGE, _HUGE, _POWER = 1e2, 1e6, 3
+WARN_IF_UNSTABLE = ContextVar("WARN_IF_UNSTABLE", default=True)
+
+
+class UnstableStepWarning(UserWarning):
+    """The step size is past the largest stable one, so the risk grows without bound.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> import sgsim
+    >>> sgd = sgsim.estimators.SGD(step_size=10).on(sgsim.Design.synthetic(n=50, p=5))
+    >>> with warnings.catch_warnings(record=True) as caught:
+    ...     warnings.simplefilter("always")
+    ...     risk = sgd.risk(steps=10)
+    >>> caught[0].category.__name__
+    'UnstableStepWarning'
+    """
+
+
+@contextmanager
+def without_stability_warnings() -> Iterator[None]:
+    """For a caller that reports on stability itself. Unlike a filter, this is safe in threads."""
+    token = WARN_IF_UNSTABLE.set(False)
+    try:
+        yield
+    finally:
+        WARN_IF_UNSTABLE.reset(token)
 
 
 def diverges(times: Array, curve: Array, scale: float) -> bool:

@@ -208,7 +208,7 @@ class IterativeEstimator(Estimator):
 
     @property
     def needs_rows(self) -> bool:
-        return self._writes_own_paths(IterativeEstimator)
+        return self._overrides(IterativeEstimator, "trajectory", "trajectories")
 
     def trajectory(self, times: Array, y: Array, rng: np.random.Generator) -> Array:
         if not self.batched:

@@ -94,7 +94,9 @@ class Simulation:
         if design.y_test is not None:
             metrics["test_error"] = design.test_metric()
         if mean is None:
-            samples = {k: design.squared_error(paths, test=k == "test_error") for k in metrics}
+            samples = {
+                name: design.squared_error(paths, test=(name == "test_error")) for name in metrics
+            }
         else:
             gap = paths - mean
             samples = {name: metric.inner(gap, gap) for name, metric in metrics.items()}
@@ -160,7 +162,8 @@ class Job:
 
 
 def _merged(several: Iterable[Tallies]) -> Tallies:
-    total = next(rest := iter(several))
+    rest = iter(several)
+    total = next(rest)
     for tallies in rest:
         for name, tally in tallies.items():
             total[name].merge(tally)

@@ -9,8 +9,7 @@ import numpy as np
 
 from sgsim.checks import Array
 from sgsim.families.base import Estimator
-
-_FORMS = [name for name in dir(Estimator) if name.startswith("exact_")]
+from sgsim.families.definition import CLOSED_FORMS
 
 
 @attrs.frozen(kw_only=True)
@@ -42,7 +41,7 @@ class SpectralEstimator(Estimator):
 
     @property
     def needs_rows(self) -> bool:
-        return self._writes_own_paths(SpectralEstimator)
+        return self._overrides(SpectralEstimator, "trajectory", "trajectories")
 
     def trajectory(self, times: Array, y: Array, rng: np.random.Generator) -> Array:
         return self._filtered(times, y)
@@ -57,7 +56,7 @@ class SpectralEstimator(Estimator):
 
     def simulates(self, quantity: str, times: Array, metric: str = "estimation") -> bool:
         # Finding out would cost as much as the value, and only a subclass's own forms can decline.
-        has_own = any(getattr(type(self), name) is not getattr(Estimator, name) for name in _FORMS)
+        has_own = self._overrides(Estimator, *CLOSED_FORMS)
         return (self.stochastic or has_own) and super().simulates(quantity, times, metric)
 
     def sampling_steps(self, times: Array) -> Array:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from sgsim.checks import Array
 from sgsim.families.feedback import Feedback
 
+# The tail is judged from this share of the runs, the largest, but from no more than so many.
 _SHARE_OF_RUNS, _MOST_KEPT = 0.15, 150
 # A tail that falls as x^(-1/γ) has a mean only while γ is below 1. These are the lines for Hill's
 # estimate of γ, which runs high on gaps, since they have few directions.

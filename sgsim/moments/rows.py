@@ -145,6 +145,7 @@ class InterpolatedCoupling(RowCoupling):
         self._sums = sums
         trips = self._factor * self.pairs.counts * sums[first + 1 :, first + 1 :]
         self._trips = trips.reshape(-1, len(self.pairs)).T
+        # The signal and each shape have a column of their own, and fill it with ones.
         units = np.repeat(np.eye(len(sums) - first)[..., None], len(self.pairs), axis=2)
         return units[0], units[1:], sums[first + 1 :, first:], sums[:first, first:].copy()
 

@@ -36,7 +36,9 @@ class Source:
         variances = variance + noise / (n * spectrum.eigenvalues)
         unexplained = np.zeros(n)
         if design.rank < n - design.centred:
-            leverages = np.einsum("ia,ia->i", spectrum.U, spectrum.U) + design.centred / n
+            leverages = np.einsum("ia,ia->i", spectrum.U, spectrum.U)
+            if design.centred:
+                leverages += 1 / n
             unexplained = np.maximum(1 - leverages, 0)
         return cls(mean, variances, np.zeros(n), noise * unexplained, covariance)
 

@@ -7,6 +7,7 @@ import numpy as np
 from sgsim.checks import Array
 from sgsim.problem.nodes import Panel, series
 
+# A panel has so many nodes, and its ends are in at most this ratio.
 _POINTS, _WIDEST = 14, 3.0
 # A panel's last terms may add this share of the sum. The error is far less, since they oscillate.
 _TOLERANCE = 1e-8

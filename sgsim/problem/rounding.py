@@ -7,6 +7,8 @@ from sgsim.checks import Array
 
 # Enough rows to tell rounded values from exact ones.
 _SAMPLE, _PRINTED = 200, 12
+# A value is whole if it is this near an integer. Two parses of one decimal agree to this share.
+_WHOLE, _SAME_DECIMAL = 1e-5, 1e-14
 
 
 def storage_error(X: Array) -> Array:
@@ -47,11 +49,15 @@ def _is_printed_float32(sample: Array) -> NDArray[np.bool_]:
     """Return the columns that hold float32's shortest decimals, which have seven to nine digits."""
     with np.errstate(all="ignore"):
         leading = np.nan_to_num(sample / 10 ** np.floor(np.log10(np.abs(sample))))
-        beyond_six, beyond_nine = (
-            np.abs(scaled - np.rint(scaled)) > 1e-5 for scaled in (leading * 1e5, leading * 1e8)
-        )
+        beyond_six, beyond_nine = _has_more_digits(leading, 6), _has_more_digits(leading, 9)
         is_long = (beyond_six & (sample != np.rint(sample))).mean(axis=0) > 0.5
         found: NDArray[np.bool_] = is_long & ~beyond_nine.any(axis=0)
         reread = sample[:, found].astype(np.float32).astype(str).astype(float)
-    found[found] = np.isclose(reread, sample[:, found], rtol=1e-14, atol=0).all(axis=0)
+    found[found] = np.isclose(reread, sample[:, found], rtol=_SAME_DECIMAL, atol=0).all(axis=0)
     return found
+
+
+def _has_more_digits(leading: Array, digits: int) -> NDArray[np.bool_]:
+    """Return where numbers of size 1 to 10 need more than so many significant digits."""
+    scaled = leading * 10.0 ** (digits - 1)
+    return np.asarray(np.abs(scaled - np.rint(scaled)) > _WHOLE)

@@ -11,6 +11,10 @@ from sgsim.checks import Array, LimitError, frozen
 from sgsim.threads import SMALL_PRODUCT, one_blas_thread
 
 EPSILON = float(np.finfo(np.float64).eps)
+# Going through XᵀX pays from this many rows for each column, and from this many multiply-adds.
+_TALL, _LEAST_WORK = 1.5, 1e5
+# Its eigenvalues' least ratio for one pass and for two, and the least that is safe from underflow.
+_ONE_PASS, _TWO_PASSES, _LEAST_SQUARE = 1e-3, 1e-12, 1e-200
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -140,14 +144,14 @@ def _tall_svd(X: Array) -> tuple[Array, Array, Array]:
     orthonormal, and a second pass on those is as accurate as LAPACK's SVD.
     """
     n, p = X.shape
-    if n >= 1.5 * p and n * p * p > 1e5:
+    if n >= _TALL * p and n * p * p > _LEAST_WORK:
         with np.errstate(over="ignore", invalid="ignore"):
             gram = X.T @ X
         squares, V = np.linalg.eigh(np.where(np.isfinite(gram), gram, 0))
-        if squares[0] > max(1e-12 * squares[-1], 1e-200):
+        if squares[0] > max(_TWO_PASSES * squares[-1], _LEAST_SQUARE):
             values, V = np.sqrt(squares[::-1]), V[:, ::-1]
             U = X @ (V / values)
-            if squares[0] > 1e-3 * squares[-1]:
+            if squares[0] > _ONE_PASS * squares[-1]:
                 return U, values, V
             factor = np.linalg.cholesky(U.T @ U, upper=True)
             left, values, right = np.linalg.svd(factor * values)

@@ -15,6 +15,7 @@ from sgsim.rules.update import Update
 _SAMPLES, _STEPS_AT_ONCE = 8, 1 << 16
 # No tolerance is tighter than this, since rounding error would then decide.
 _TIGHTEST = 1e-11
+# Steps enough for any velocity to run out.
 _COASTING = 1e18
 # A running total's variance may grow as the square of the count, and overflow.
 _LONGEST_TOTAL = 1e100

@@ -10,7 +10,8 @@ import numpy as np
 
 from sgsim import checks, progress
 from sgsim.checks import Array
-from sgsim.families.base import WARN_IF_UNSTABLE, Estimator
+from sgsim.families import Estimator
+from sgsim.families.divergence import without_stability_warnings
 from sgsim.moments.projection import Setting
 from sgsim.moments.sharing import Shared, noting, sharing
 from sgsim.problem import Problem
@@ -28,6 +29,8 @@ _SHARED_BASIS, _SHARED_CELL = 3, 0.05
 _SOLVE_SECONDS, _WORK_SECONDS, _SAMPLING_SECONDS = 0.03, 1e-8, 3
 # A design's work is nr², and a population's this much a direction. A filter alone costs this share.
 _WORK_A_DIRECTION, _FILTER_SHARE = 30, 0.05
+# For the progress bar, risks are about this many times the work of the errors, or of one fold.
+_WORK_OF_RISKS = 3
 
 
 @attrs.frozen(eq=False)
@@ -169,31 +172,32 @@ class Outcome:
 
 def compute(cell: Cell, request: Request) -> Outcome:
     """Compute one cell, from nothing but its arguments. An error marks it as failed."""
-    token = WARN_IF_UNSTABLE.set(False)
     try:
-        estimator = cell.estimator.on(cell.design)
-        # The risks are about as much work as three folds.
-        share, of_folds = 3 / (3 + request.all_folds), ""
-        with progress.share(0, share), sharing(cell.shared):
-            values = _values(estimator, request, cell.sampled)
-        if request.folds:
-            with progress.share(share, 1):
-                validation = request.validate(estimator)
-            values |= validation.variables(len(request.points))
-            of_folds = validation.caveat
-        is_reference = estimator.name == "ridge" and cell.design.has_rows
-        if is_reference and not request.gives_times and not cell.sampled:
-            values |= ridges_best(estimator, request.metrics, values, request.split(estimator))
-        times = values.get("time", request.points)
-        unstable = instability(estimator, times, request.metrics, values)
-        message = ". ".join(
-            filter(None, [unstable or of_folds, *caveats(request.points, request.unit, values)])
-        )
-        return Outcome(values, "unstable" if unstable else "ok", message)
+        with without_stability_warnings():
+            return _outcome(cell, request)
     except Exception as error:
         return failure(error)
-    finally:
-        WARN_IF_UNSTABLE.reset(token)
+
+
+def _outcome(cell: Cell, request: Request) -> Outcome:
+    estimator = cell.estimator.on(cell.design)
+    share, of_folds = _WORK_OF_RISKS / (_WORK_OF_RISKS + request.all_folds), ""
+    with progress.share(0, share), sharing(cell.shared):
+        values = _values(estimator, request, cell.sampled)
+    if request.folds:
+        with progress.share(share, 1):
+            validation = request.validate(estimator)
+        values |= validation.variables(len(request.points))
+        of_folds = validation.caveat
+    is_reference = estimator.name == "ridge" and cell.design.has_rows
+    if is_reference and not request.gives_times and not cell.sampled:
+        values |= ridges_best(estimator, request.metrics, values, request.split(estimator))
+    times = values.get("time", request.points)
+    unstable = instability(estimator, times, request.metrics, values)
+    message = ". ".join(
+        filter(None, [unstable or of_folds, *caveats(request.points, request.unit, values)])
+    )
+    return Outcome(values, "unstable" if unstable else "ok", message)
 
 
 def failure(error: Exception) -> Outcome:
@@ -204,9 +208,9 @@ def failure(error: Exception) -> Outcome:
 
 def _values(estimator: Estimator, request: Request, sampled: bool) -> dict[str, Array]:
     curves = request.curves(estimator)
-    # The shares of the work, counted in runs: risks take about three times as many as errors.
     simulated = sampled and not estimator.is_exact
-    marks = np.cumsum([0, 3, 1, request.paths / (estimator.runs if simulated else 1)])
+    work_of_paths = request.paths / (estimator.runs if simulated else 1)
+    marks = np.cumsum([0, _WORK_OF_RISKS, 1, work_of_paths])
     marks = marks / marks[-1]
     with progress.share(*marks[:2]):
         values = curves.risks(request.metrics, simulated)

@@ -11,15 +11,16 @@ from sgsim.streams import stream
 from sgsim.testing.faults import Fault, blaming
 
 KINDS = ("tall", "wide", "rank-deficient")
-CLOSED_FORMS = (
-    "exact_bias",
-    "exact_noise_variance",
-    "exact_algorithmic_variance",
-    "exact_conditional_variance",
-)
 # In steps. One lies between two steps, where a filter and a loop must round alike.
 _TIMES = np.array([0, 1, 2.7, 8, 24])
 _FEWEST_ROWS, _TEST_ROWS, MOST_STEPS = 48, 16, 500
+# A design has so many more rows than a batch, and a wide one so many more columns than rows.
+_SPARE = 16
+# A step is sought from far below the nominal one to far above it.
+_PACES = 2.0 ** np.arange(-18, 11)
+#: As shares of the largest value: two results that are the same even if computed in float32, a
+#: coefficient that counts as 0, and float64's rounding error in a sum.
+FLOAT32_SLACK, NEGLIGIBLE, ROUNDING = 1e-5, 1e-8, 1e-12
 
 
 @attrs.frozen(eq=False)
@@ -38,9 +39,10 @@ def draw_design(estimator: Estimator, kind: str, safe_step: float = 0.5) -> Desi
     """Return a design with more rows than a batch. `safe_step` only rescales X and y."""
     parameters = estimator.parameters
     batches = [v for k, v in parameters.items() if "batch" in k and isinstance(v, int | np.integer)]
-    n = max(_FEWEST_ROWS, int(max(batches, default=0)) + 16)
-    p = {"tall": 8, "wide": n + 16, "rank-deficient": 12}[kind]
+    n = max(_FEWEST_ROWS, int(max(batches, default=0)) + _SPARE)
+    p = {"tall": 8, "wide": n + _SPARE, "rank-deficient": 12}[kind]
     rng = stream("conformance", kind)
+    # Unequal, correlated columns, so that no formula is right by symmetry alone.
     X = rng.standard_normal((n + _TEST_ROWS, p)) * np.linspace(1, 0.6, p)
     X += 0.4 * rng.standard_normal((len(X), 1))
     if kind == "rank-deficient":
@@ -69,7 +71,7 @@ def suited_case(estimator: Estimator) -> Case:
     times = [0.0]
     with blaming("`steps` or `is_stable`", "They must work for any design and any finite times."):
         # The runs of an unstable method soon have tails too heavy for standard errors.
-        counts = _TIMES[: None if estimator.is_stable else 3]
+        counts = _TIMES if estimator.is_stable else _TIMES[:3]
         if isinstance(estimator, IterativeEstimator):
             return Case(estimator, times_after(estimator, counts))
         for time in pace(estimator) * counts[1:]:
@@ -99,7 +101,7 @@ def pace(estimator: Estimator) -> float:
         return estimator.gain * estimator.step
     with blaming("`step`", "It must return the step size in use, or None."):
         nominal = float(estimator.step or estimator.design.safe_step)
-    times = nominal * 2.0 ** np.arange(-18, 11)
+    times = nominal * _PACES
     paths = (run(estimator, times[at : at + 1], estimator.design.y) for at in range(len(times)))
     start = next(paths)
     moves = (not np.array_equal(path, start, equal_nan=True) for path in paths)

@@ -12,7 +12,7 @@ from sgsim.families.monte_carlo import Simulation
 from sgsim.families.tally import Tally
 from sgsim.problem import Metric
 from sgsim.streams import stream
-from sgsim.testing.cases import Case, has_own_runs, is_own
+from sgsim.testing.cases import NEGLIGIBLE, ROUNDING, Case, has_own_runs, is_own
 from sgsim.testing.faults import Fault, blaming
 
 # Each round is simulated afresh, and only if the one before left a doubt.
@@ -23,6 +23,10 @@ DOUBTFUL, WRONG = 3.0, 6.0
 MEAN_SLACK, SQUARE_SLACK = 0.01, 0.03
 # A relative standard error above this could hide an error of a fifth.
 _COARSE = 0.05
+# A small component of the mean is allowed the slack of this share of the whole mean's length.
+_OF_LENGTH = 0.1
+# A smaller relative standard error is rounding, and is left out of a message.
+_LEAST_SHOWN = 1e-9
 # The simulated terms that add up to each method's value.
 _TERMS = {
     "exact_bias": {"bias": 1},
@@ -63,8 +67,8 @@ class _Comparison:
             if self.method == "filter"
             else "Mend the formula, or remove it to have that value simulated."
         )
-        noise = self.stderr[at] > 1e-9 * abs(self.simulated[at])
-        error = f" ± {self.stderr[at]:.2g}" if noise else ""
+        is_noisy = self.stderr[at] > _LEAST_SHOWN * abs(self.simulated[at])
+        error = f" ± {self.stderr[at]:.2g}" if is_noisy else ""
         return Fault(
             f"`{self.method}` disagrees with `trajectory`: at t={times[at[0]]:.3g}, "
             f"for {self.subject}, it gives {self.claimed[at]:.4g}, but should give "
@@ -105,7 +109,7 @@ def _on_one_response(case: Case, runs: int) -> Iterator[_Comparison]:
             if (claimed := estimator.exact_conditional_variance(case.times, metric)) is not None:
                 squares = np.sum(metric.apply(gaps) * gaps, axis=-1) * count / (count - 1)
                 slack = _slack(claimed, metric)
-                yield _Comparison(method, f"{name} error", claimed, *_mean(squares), slack)
+                yield _Comparison(method, f"{name} error", claimed, *sample_mean(squares), slack)
 
 
 def _is_open(estimator: Estimator, method: str) -> bool:
@@ -123,8 +127,8 @@ def _filter(case: Case, gains: Array, paths: Array) -> _Comparison:
     length = np.linalg.norm(mean, axis=1, keepdims=True)
     along = np.sum(paths * mean, axis=-1, keepdims=True) / np.where(length, length, 1)
     claimed = np.hstack([mean @ basis, length])
-    simulated, stderr = _mean(np.concatenate([paths @ basis, along], axis=-1))
-    slack = MEAN_SLACK * (np.abs(claimed) + 0.1 * length) + 1e-8 * length.max()
+    simulated, stderr = sample_mean(np.concatenate([paths @ basis, along], axis=-1))
+    slack = MEAN_SLACK * (np.abs(claimed) + _OF_LENGTH * length) + NEGLIGIBLE * length.max()
     return _Comparison("filter", "a component of the mean", claimed, simulated, stderr, slack)
 
 
@@ -136,7 +140,9 @@ def _implied_by_filter(case: Case, runs: int) -> Iterator[_Comparison]:
             if (claimed := getattr(case.estimator, method)(case.times, metric)) is not None:
                 true = getattr(Estimator, method)(case.estimator, case.times, metric)
                 slack = _slack(claimed, metric)
-                yield _Comparison(method, f"the metric {name}", claimed, true, 0 * true, slack)
+                yield _Comparison(
+                    method, f"the metric {name}", claimed, true, np.zeros_like(true), slack
+                )
 
 
 def _fixed_by_filter(case: Case) -> tuple[str, ...]:
@@ -179,11 +185,12 @@ def _simulate(case: Case, runs: int, *, second_response: bool) -> dict[str, Tall
     return simulation.risks(second_response=second_response).whole()
 
 
-def _mean(samples: Array) -> tuple[Array, Array]:
+def sample_mean(samples: Array) -> tuple[Array, Array]:
+    """Return the mean over the first axis, and its standard error."""
     return samples.mean(axis=0), samples.std(axis=0, ddof=1) / np.sqrt(len(samples))
 
 
 def _slack(claimed: Array, metric: Metric) -> Array:
     """The second term is for values that are 0 but for rounding; coefficients are of size 1."""
-    slack: Array = SQUARE_SLACK * np.abs(claimed) + 1e-12 * np.trace(metric.weight)
+    slack: Array = SQUARE_SLACK * np.abs(claimed) + ROUNDING * np.trace(metric.weight)
     return slack

@@ -7,11 +7,14 @@ import numpy as np
 
 from sgsim import checks
 from sgsim.checks import Array
+from sgsim.families.definition import CLOSED_FORMS
 from sgsim.streams import stream
-from sgsim.testing.cases import CLOSED_FORMS, MOST_STEPS, Case, is_own, run, show
+from sgsim.testing.cases import FLOAT32_SLACK, MOST_STEPS, NEGLIGIBLE, Case, is_own, run, show
 from sgsim.testing.faults import Fault, blaming
-from sgsim.testing.formulas import DOUBTFUL, MEAN_SLACK, ROUNDS, SQUARE_SLACK, WRONG
+from sgsim.testing.formulas import DOUBTFUL, MEAN_SLACK, ROUNDS, SQUARE_SLACK, WRONG, sample_mean
 
+# What the exact solver promises, as a share of a curve's largest value.
+_SOLVER_ACCURACY = 1e-6
 _REMEDY = (
     "Its value at t must not depend on the other times. Take a horizon from a parameter, not from "
     "`times[-1]`, and do not step from one time to the next."
@@ -56,7 +59,7 @@ def _check_formula(
             return
         together = np.asarray(values)[np.searchsorted(grid, times)]
         alone = np.concatenate([np.asarray(formula(time)) for time in times[:, None]])
-    slack = 1e-6 * np.nan_to_num(np.abs(together)).max()
+    slack = _SOLVER_ACCURACY * np.nan_to_num(np.abs(together)).max()
     if not np.allclose(alone, together, rtol=MEAN_SLACK, atol=slack, equal_nan=True):
         raise Fault(
             f"`{method}` is not elementwise: it gives other values at times {show(grid)} than at "
@@ -69,9 +72,9 @@ def _check_path(case: Case, times: Array, grid: Array) -> None:
     estimator, y, on_grid = case.estimator, case.design.y, np.searchsorted(grid, times)
     alone = np.concatenate([run(estimator, time, y) for time in times[:, None]])
     together = run(estimator, grid, y)[on_grid]
-    slack = 1e-5 if estimator.stochastic else MEAN_SLACK
+    slack = FLOAT32_SLACK if estimator.stochastic else MEAN_SLACK
     gaps = np.linalg.norm(alone - together, axis=1)
-    differs = gaps > slack * np.linalg.norm(together, axis=1) + 1e-8 * np.abs(together).max()
+    differs = gaps > slack * np.linalg.norm(together, axis=1) + NEGLIGIBLE * np.abs(together).max()
     if not differs.any():
         return
     if not estimator.stochastic:
@@ -107,13 +110,12 @@ def _change(first: Array, second: Array, stderrs: float) -> tuple[str, int] | No
         squares: Array = np.sum((paths - paths.mean(axis=0)) ** 2, axis=-1, keepdims=True)
         return squares
 
-    variance_slack = SQUARE_SLACK * spread(first).mean(axis=0) + (1e-5 * size) ** 2
+    variance_slack = SQUARE_SLACK * spread(first).mean(axis=0) + (FLOAT32_SLACK * size) ** 2
     moments = (("mean", components, MEAN_SLACK * size), ("variance", spread, variance_slack))
     for what, measure, slack in moments:
         # Run i has the same generator in both sets, so the differences are what is independent.
-        gaps = measure(first) - measure(second)
-        stderr = gaps.std(axis=0, ddof=1) / np.sqrt(len(gaps))
-        if (differs := np.abs(gaps.mean(axis=0)) > stderrs * stderr + slack).any():
+        gap, stderr = sample_mean(measure(first) - measure(second))
+        if (differs := np.abs(gap) > stderrs * stderr + slack).any():
             return what, int(np.nonzero(differs)[0][0])
     return None
 

@@ -15,7 +15,7 @@ from sgsim.checks import Array
 from sgsim.families import Estimator
 from sgsim.streams import stream
 from sgsim.study.cells import Cell, Request, compute
-from sgsim.testing.cases import Case, defining_method, has_own_runs, run
+from sgsim.testing.cases import FLOAT32_SLACK, NEGLIGIBLE, Case, defining_method, has_own_runs, run
 from sgsim.testing.faults import Fault, blaming
 
 _USE_RNG = "Draw every random number from the argument `rng`."
@@ -43,7 +43,7 @@ def check_path(case: Case) -> None:
             f"{method} gives NaN or inf at t={case.times[~finite][0]:.3g}. Look for a division by "
             "t = 0, an inverse of a singular XᵀX, or a step that diverges."
         )
-    if np.abs(path[0]).max() > 1e-8 * np.abs(path).max():
+    if np.abs(path[0]).max() > NEGLIGIBLE * np.abs(path).max():
         raise Fault(
             f"{method} does not start at zero: at t=0 a coefficient is "
             f"{np.abs(path[0]).max():.3g}. Start from 0, and take no step before recording t = 0."
@@ -165,4 +165,4 @@ def _responses(case: Case) -> Array:
 
 def _same(first: Array, second: Array) -> bool:
     """Allow for rounding, even in float32: a batch may add in another order."""
-    return bool(np.abs(first - second).max() <= 1e-5 * np.abs(first).max())
+    return bool(np.abs(first - second).max() <= FLOAT32_SLACK * np.abs(first).max())

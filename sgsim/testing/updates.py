@@ -8,9 +8,10 @@ import numpy as np
 
 from sgsim.checks import Array
 from sgsim.families import IterativeEstimator, State
+from sgsim.families.definition import CLOSED_FORMS
 from sgsim.rules.probing import Probe
 from sgsim.rules.schedule import Constant, Schedule
-from sgsim.testing.cases import CLOSED_FORMS, Case, has_own_runs, is_own, times_after
+from sgsim.testing.cases import ROUNDING, Case, has_own_runs, is_own, times_after
 from sgsim.testing.faults import Fault, blaming
 
 _COUNTS = np.array([0.0, 1, 2, 3, 8, 24, 100, 400])
@@ -143,7 +144,7 @@ def _check_closed_forms(estimator: IterativeEstimator, times: Array) -> None:
 def _first_miss(claimed: Array, true: Array) -> int | None:
     """Return the first row that is off, beside the largest true value so far."""
     sizes = np.maximum.accumulate(np.abs(true).max(axis=1))
-    rounding = 1e-12 * sizes[sizes < _HUGE].max(initial=0)
+    rounding = ROUNDING * sizes[sizes < _HUGE].max(initial=0)
     is_near = np.abs(claimed - true).max(axis=1) <= _TOLERANCE * sizes + rounding
     is_off = ~is_near & (sizes < _HUGE)
     return int(np.argmax(is_off)) if is_off.any() else None

@@ -11,7 +11,7 @@ import xarray as xr
 from sgsim import checks
 from sgsim.estimators import SGD
 from sgsim.families import IterativeEstimator
-from sgsim.families.base import WARN_IF_UNSTABLE
+from sgsim.families.divergence import without_stability_warnings
 from sgsim.problem import Design, Population
 from sgsim.problem.folds import check_folds
 from sgsim.study import __version__
@@ -108,11 +108,8 @@ def tune(
     sizes = batch_sizes_for(method, design, batch_sizes)
     folds = None if folds is None else check_folds(folds, method.design)
     goal, shortfall = _goal(Error.choose(design, metric), tolerance, target)
-    token = WARN_IF_UNSTABLE.set(False)  # where no limit is known, the search must try and see
-    try:
+    with without_stability_warnings():  # where no limit is known, the search must try and see
         tuned = _assemble(goal, sizes, BatchSizes(goal, method), folds, target is not None)
-    finally:
-        WARN_IF_UNSTABLE.reset(token)
     if missed := tuned["batch_size"][tuned["steps"].isnull()].values.tolist():
         where = "" if missed == sizes else f" at batch size {', '.join(map(str, missed))}"
         shortfall = _out_of_reach(goal, method.name, where, target is not None)
