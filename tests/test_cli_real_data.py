@@ -5,7 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from sklearn.linear_model import Ridge
+from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from typer.testing import CliRunner
@@ -46,7 +48,24 @@ def test_compare_leads_with_cross_validation_and_ends_with_a_model(command):
     ridge = make_pipeline(StandardScaler(), Ridge(alpha)).fit(X, Y)
     model = written()["ridge"]
     assert model.index.tolist() == ["(intercept)", "'=1+1", "größe", "a,b"]
-    np.testing.assert_allclose(model.iloc[0] + X @ model.iloc[1:], ridge.predict(X), rtol=1e-5)
+    np.testing.assert_allclose(model.iloc[0] + X @ model.iloc[1:], ridge.predict(X), rtol=1e-10)
+
+    def excess(other):
+        """The leave-one-out error at another alpha over the best's, in standard errors."""
+        best, own = (
+            (
+                Y
+                - cross_val_predict(
+                    make_pipeline(StandardScaler(), Ridge(a * 39 / 40)), X, Y, cv=40
+                )
+            )
+            for a in (alpha, other)
+        )
+        return stats.ttest_rel(own**2, best**2).statistic
+
+    least, most = map(float, re.search(r"range from (\S+) to (\S+)\.", shown).groups())
+    assert least < alpha < most
+    assert excess(0.99 * most) < 1 < excess(1.1 * most)
 
 
 def test_compare_says_when_the_features_predict_nothing(command):

@@ -148,9 +148,9 @@ def _cross_validated(results: xr.Dataset) -> dict[str, xr.DataArray]:
         if ridge is not None and "ridge_best_fold_error" in results:
             has_moved = best.time != at(results["time"], point)
             folds = folds.where(~has_moved, of_label(results["ridge_best_fold_error"], ridge))
-            best.stderr = best.stderr.where(~has_moved | point.isnull(), _stderr(folds))
+            best.stderr = best.stderr.where(~has_moved | point.isnull(), fold_stderr(folds))
         if ridge is not None:
-            stderr = _stderr(folds - of_label(folds, ridge)).where(difference.notnull())
+            stderr = fold_stderr(folds - of_label(folds, ridge)).where(difference.notnull())
     return _variables(best, _OF_CV_ERROR, what) | {
         name: named(values, name, text)
         for name, values, text in (
@@ -160,7 +160,8 @@ def _cross_validated(results: xr.Dataset) -> dict[str, xr.DataArray]:
     }
 
 
-def _stderr(folds: xr.DataArray) -> xr.DataArray:
+def fold_stderr(folds: xr.DataArray) -> xr.DataArray:
+    """Return the standard error of a mean over `fold`. Further deals do not lower it."""
     with np.errstate(over="ignore", invalid="ignore"):
         spread = folds.std("fold", ddof=1, skipna=False)
     return spread / math.sqrt(folds.sizes["fold"] / deals(folds))

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from sgsim import Design, Estimator, Study
-from sgsim.cli import coefficients, output, report, study
+from sgsim.cli import coefficients, output, penalty, report, study
 from sgsim.cli.terminal import say
 from sgsim.estimators import SGD, SGF, ConstantCovarianceSGF, GradientDescent, GradientFlow, Ridge
 
@@ -50,6 +50,7 @@ def carry_out(
     if "best_cv_error" in summary and 0 < spreads["cv"] <= summary["best_cv_error"].min():
         say("\nNo R² is above 0: there is no sign that any fit beats zero coefficients.")
     times, how = _stopping_times(summary)
+    times.loc["ridge"] = best = penalty.rounded_time(float(times.loc["ridge"]), design.n)
     columns = {
         one.name: coefficients.expected(one.on(design), time)
         for one, time in zip(estimators, times.values, strict=True)
@@ -57,9 +58,8 @@ def carry_out(
     }
     coefficients.write(folder, design.features, columns, tuned=False)
     say()
-    if not np.isnan(time := float(times.sel(estimator="ridge"))):
-        alpha = f"alpha={design.n / time:.3g}" if time else "alpha=inf"
-        say(f"Ridge's best by {how} is scikit-learn's Ridge({alpha}) after StandardScaler.")
+    if not np.isnan(best):
+        say(penalty.describe(results, best, design.n, how))
     say(f"{coefficients.FILE} has each estimator's expected coefficients at its own best time.")
     study.finish(results, folder, pictures, coefficients.FILE)
 
