@@ -5,11 +5,13 @@ from typing import Any, Self
 
 import attrs
 import numpy as np
+import xarray as xr
 from numpy.typing import ArrayLike
 
 from sgsim import checks
 from sgsim.analysis.questions import RULES, optimal_time
 from sgsim.checks import Array
+from sgsim.estimators import GradientFlow
 from sgsim.families import Estimator
 from sgsim.families.reach import latest_time
 from sgsim.problem import Design
@@ -31,6 +33,10 @@ _RULES = [rule for rule in RULES if rule != "holdout"]
 _NESTED = "estimator__"
 # The run that gives the coefficients takes at most this many steps.
 _MOST_STEPS = 1e7
+# A costly estimator is first tried within this factor of gradient flow's stop. With folds it takes
+# only some points of the grid, since cross-validated error is flat near its least.
+_WINDOW, _STRIDE_WITH_FOLDS = 3, 3
+_CURVES = ("risk", "train_error")
 
 
 class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -116,13 +122,18 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if rule == "gcv" and not estimator.has_filter:
             raise ValueError(f'{estimator.name} has no filter, which gcv needs; use rule="cv"')
         folds = min(checks.integer("folds", self.folds), design.n) if rule == "cv" else None
-        study = Study(design, [estimator], metrics=["in_sample"], folds=folds)
-        results = study.run().squeeze()
-        if results["status"] == "failed":
-            raise ValueError(f"{estimator.name} failed: {results['message'].item()}")
-        time = float(optimal_time(results, rule=rule))
-        if np.isnan(time):  # the rule never stops, and has said so
-            time = float(results["time"][results["train_error"].notnull()].max())
+        if _is_costly(estimator):
+            results = _near_the_stop(estimator, rule, folds)
+        else:
+            results = _curves(estimator, folds)
+        if np.isnan(time := _quiet_stop(results, rule)):
+            time = float(results["train_error"].idxmin("time"))
+            warnings.warn(
+                f"The {rule} rule never stops {estimator.name}, so it stopped at its least train "
+                f"error, at t={time:.3g}.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
         latest = latest_time(estimator.sampling_steps, _MOST_STEPS, time)
         if latest < time:
             warnings.warn(
@@ -138,3 +149,44 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         predictions: Array = validate_data(self, X, reset=False) @ self.coef_ + self.intercept_
         return predictions
+
+
+def _is_costly(estimator: Estimator) -> bool:
+    """Whether late times cost more than early ones: it is simulated, or follows a schedule."""
+    return not estimator.is_exact or estimator.parameters.get("schedule") is not None
+
+
+def _curves(estimator: Estimator, folds: int | None, times: Array | None = None) -> xr.Dataset:
+    study = Study(estimator.design, [estimator], times=times, metrics=["in_sample"], folds=folds)
+    results = study.run().squeeze(["estimator", "metric"])
+    if results["status"] == "failed":
+        raise ValueError(f"{estimator.name} failed: {results['message'].item()}")
+    return results
+
+
+def _near_the_stop(estimator: Estimator, rule: str, folds: int | None) -> xr.Dataset:
+    """Return the curves around gradient flow's stop, widened until they hold the estimator's."""
+    design = estimator.design
+    flow = _curves(GradientFlow().on(design), folds)
+    grid = flow["time"].values[:: _STRIDE_WITH_FOLDS if folds else 1]
+    end = max(min(estimator.reach(name, grid[-1], "in_sample") for name in _CURVES), grid[0])
+    grid = grid[grid <= end]
+    centre = np.fmin(_quiet_stop(flow, rule), grid[-1])
+    low, high = centre / _WINDOW, centre * _WINDOW
+    while True:
+        times = grid[(low <= grid) & (grid <= high)]
+        results = _curves(estimator, folds, times)
+        stop = _quiet_stop(results, rule)
+        if stop == times[0] > grid[0]:
+            low /= _WINDOW**2
+        elif not stop < times[-1] and times[-1] < grid[-1]:
+            high *= _WINDOW
+        elif np.isnan(stop) and times[0] > grid[0]:
+            low = 0
+        else:
+            return results
+
+
+def _quiet_stop(results: xr.Dataset, rule: str) -> float:
+    with warnings.catch_warnings(action="ignore"):  # that the rule never stops
+        return float(optimal_time(results, rule=rule))

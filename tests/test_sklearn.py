@@ -41,6 +41,36 @@ def test_it_stops_a_real_run_where_the_rule_does(rule):
     np.testing.assert_allclose(model.predict(X), expected)
 
 
+@pytest.mark.parametrize("rule", ["risk", "discrepancy"])
+@pytest.mark.parametrize("pace", [0.02, 1, 50])
+def test_a_simulated_estimator_is_run_only_near_its_stop(pace, rule):
+    asked = []
+
+    @attrs.frozen(kw_only=True)
+    class Paced(sgsim.Estimator):
+        name = "paced"
+
+        def trajectory(self, times, y, rng):
+            asked.append(times.max())
+            s, V = np.linalg.eigh(self.design.X.T @ self.design.X / len(y))
+            return (
+                -np.expm1(-pace * np.outer(times, s)) / s * (y @ self.design.X @ V / len(y)) @ V.T
+            )
+
+    time = Regressor(Paced(runs=20), rule).fit(X, y).time_
+    latest, design = max(asked), sgsim.Design.from_data(X, y)
+    results = sgsim.Study(design, [Paced(runs=20)]).run().sel(metric="in_sample")
+    assert time == analysis.optimal_time(results, rule=rule).item()
+    assert latest < results.time.max()
+
+
+@pytest.mark.filterwarnings("ignore::sgsim.UnstableStepWarning")
+def test_a_rule_that_never_stops_takes_the_least_train_error():
+    with pytest.warns(ConvergenceWarning, match="never stops sgd"):
+        model = Regressor(SGD(step_size=5), "discrepancy").fit(X, y)
+    np.testing.assert_allclose(model.predict(X), y.mean())
+
+
 def test_a_grid_search_over_a_pipeline_reaches_a_plugins_parameters():
     @attrs.frozen(kw_only=True)
     class Capped(sgsim.SpectralEstimator):
