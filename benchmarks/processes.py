@@ -1,8 +1,10 @@
 """Whole processes: importing sgsim, and two workers beside one."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
+from unittest.mock import patch
 
 import xarray as xr
 from threadpoolctl import threadpool_limits
@@ -30,3 +32,10 @@ def rows() -> Iterator[Row]:
         times = seconds(lambda: run(2), lambda: run(1), rounds=1)
     xr.testing.assert_allclose(found[1], found[2], rtol=1e-9, atol=1e-15)
     yield Row("64 equal cells on two workers", "one worker", *times, 1.7)
+
+    study = sgsim.Study(sgsim.Design.synthetic(100, 500, correlation=0.5), ["shuffled_sgd"])
+    # A lone process would share its runs among threads, so hold it to one, as each worker is.
+    with threadpool_limits(1), patch.dict(os.environ, OMP_NUM_THREADS="1"):
+        times = seconds(lambda: run(2), lambda: run(1), rounds=1)
+    xr.testing.assert_allclose(found[1], found[2], rtol=1e-9, atol=1e-15)
+    yield Row("one simulated cell on two workers", "one worker on one core", *times, 1.5)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import attrs
 import numpy as np
@@ -14,6 +14,9 @@ from sgsim.families.monte_carlo import Job, Simulation, Tallies
 from sgsim.families.tally import Tally
 from sgsim.problem import Metric, Problem
 from sgsim.streams import stream
+
+if TYPE_CHECKING:
+    from sgsim.families.base import Estimator
 
 RISKS = ("bias", "variance", "risk", "algorithmic_variance")
 ERRORS = ("train_error", "test_error")
@@ -61,16 +64,6 @@ class Evaluation:
         responses = np.broadcast_to(design.response, (count, len(design.response)))
         paths = self._fit(responses, self._streams("path", range(count)))
         return paths if count == runs else paths.repeat(runs, axis=0)
-
-    def job_key(self, quantity: str) -> tuple[str, bytes]:
-        """Name the simulation that serves `quantity`."""
-        return "errors" if quantity in ERRORS else "risks", self.times.tobytes()
-
-    def simulate_parts(self, quantity: str, chosen: slice) -> dict[int, Tallies]:
-        """Return the `chosen` parts of that simulation, for another process to `adopt`."""
-        job = self._job(self.job_key(quantity)[0])
-        with np.errstate(over="ignore", invalid="ignore"):  # runs may diverge
-            return {first: job.part(first) for first in job.parts[chosen]}
 
     def without_nan(self, compute: Callable[[], Array], axis: int = 0) -> Array:
         """Return `compute()`. A NaN becomes inf if overflow made it, and else is an error."""
@@ -168,7 +161,7 @@ class Evaluation:
 
     def _tally(self, quantity: str, metric: str) -> Tally:
         """Simulate once for these times, whichever method and metric asks."""
-        kind, times = key = self.job_key(quantity)
+        kind, times = key = _job_key(quantity, self.times)
 
         def simulate() -> Tallies:
             return self._job(kind).whole(_adopted(self.estimator).get(key))
@@ -191,11 +184,30 @@ class Evaluation:
         )
 
 
-def adopt(estimator: Definition, shares: Iterable[Share]) -> None:
+def simulate_share(
+    estimator: "Estimator", curves: Iterable[tuple[str, str, Array]], chosen: slice
+) -> Share:
+    """Return the `chosen` parts of the runs for some curves, each a quantity, metric and times."""
+    share: Share = {}
+    for quantity, metric, given in curves:
+        times = checks.frozen(np.unique(given))
+        key = _job_key(quantity, times)
+        if len(times) and key not in share and estimator.simulates(quantity, times, metric):
+            job = Evaluation(estimator, times)._job(key[0])
+            with np.errstate(over="ignore", invalid="ignore"):  # runs may diverge
+                share[key] = {first: job.part(first) for first in job.parts[chosen]}
+    return share
+
+
+def adopt(estimator: Definition, share: Share) -> None:
     """Let a bound estimator use runs that were simulated elsewhere, and simulate only the rest."""
-    for share in shares:
-        for key, parts in share.items():
-            _adopted(estimator).setdefault(key, {}).update(parts)
+    for key, parts in share.items():
+        _adopted(estimator).setdefault(key, {}).update(parts)
+
+
+def _job_key(quantity: str, times: Array) -> tuple[str, bytes]:
+    """Name the simulation that serves `quantity`."""
+    return "errors" if quantity in ERRORS else "risks", times.tobytes()
 
 
 def _adopted(estimator: Definition) -> Share:

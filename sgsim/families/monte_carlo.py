@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TypeAlias
 
@@ -148,23 +148,24 @@ class Job:
     def part(self, first: int) -> Tallies:
         stop = min(first + self.parts.step, self.runs)
         starts = progress.track_shares(range(first, stop, self.block_size))
-        return _merged(self.tally(range(at, min(at + self.block_size, stop))) for at in starts)
+        blocks = (range(start, min(start + self.block_size, stop)) for start in starts)
+        return _merged(map(self.tally, blocks))
 
     def whole(self, done: Mapping[int, Tallies] | None = None) -> Tallies:
         """Return the tallies of all runs, given any parts that are already `done`."""
-        tallies = _merged(
+        parts = (
             copy.deepcopy(done[first]) if done and first in done else self.part(first)
             for first in progress.track_shares(self.parts)
         )
+        tallies = _merged(parts)
         for tally in tallies.values():
             tally.witnesses = list(tallies.values())
         return tallies
 
 
-def _merged(several: Iterable[Tallies]) -> Tallies:
-    rest = iter(several)
-    total = next(rest)
-    for tallies in rest:
-        for name, tally in tallies.items():
-            total[name].merge(tally)
+def _merged(several: Iterator[Tallies]) -> Tallies:
+    total = next(several)
+    for more in several:
+        for name in total:
+            total[name].merge(more.pop(name))  # frees it before the next runs begin
     return total

@@ -19,7 +19,7 @@ class Tally:
     def __init__(self, samples: dict[str, Array], tails: Tails | None) -> None:
         self.tails = tails
         #: Tallies of the same runs, as in other metrics. A tail may show in only one of them.
-        self.witnesses = [self]
+        self.witnesses: list[Tally] = []
         self._names = list(samples)
         block = np.stack(list(samples.values()), axis=-1)
         self._count, self._mean = len(block), block.mean(axis=0)
@@ -51,7 +51,8 @@ class Tally:
         stderr = self.stderr(names)
         if self.tails is None:
             return stderr
-        verdicts = [one.tails.spoil(one.stderr(names)) for one in self.witnesses if one.tails]
+        witnesses = self.witnesses or [self]
+        verdicts = [one.tails.spoil(one.stderr(names)) for one in witnesses if one.tails]
         spoilt = np.any(verdicts, axis=0) & (stderr > _NEGLIGIBLE * exact)
         return np.where(spoilt, np.inf, self.tails.widen(stderr))
 

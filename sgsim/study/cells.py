@@ -2,6 +2,7 @@
 
 import json
 import traceback
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,12 +13,13 @@ from sgsim import checks, progress
 from sgsim.checks import Array
 from sgsim.families import Estimator
 from sgsim.families.divergence import without_stability_warnings
+from sgsim.families.evaluation import Share, adopt
 from sgsim.moments.projection import Setting
 from sgsim.moments.sharing import Shared, noting, sharing
 from sgsim.problem import Problem
 from sgsim.problem.folds import Folds
 from sgsim.study.curves import Curves
-from sgsim.study.folds import Validation
+from sgsim.study.folds import Trials, Validation
 from sgsim.study.reference import ridges_best
 from sgsim.study.verdict import caveats, instability
 
@@ -71,21 +73,20 @@ class Request:
     def split(self, estimator: Estimator) -> Folds:
         return Folds(estimator.design, self.folds, self.repeats)
 
-    def validate(self, estimator: Estimator) -> Validation:
-        """Return a bound estimator's error in each fold, as far as its curves go."""
+    def trials(self, estimator: Estimator) -> Trials:
+        """Return a bound estimator's trials in the folds, which go as far as its curves."""
+        folds = self.split(estimator)
         if self.unit == "time":
-            times = self.curves(estimator).reached("train_error")
-            return Validation.measure(estimator, self.split(estimator), times)
-        return Validation.measure(
-            estimator, self.split(estimator), self.counts(estimator), by_steps=True
-        )
+            return Trials(estimator, folds, self.curves(estimator).reached("train_error"))
+        return Trials.after_steps(estimator, folds, self.counts(estimator))
 
 
 @attrs.frozen(eq=False)
 class Cell:
     """An estimator, not yet bound, and its design.
 
-    `label` names it in messages, and `sampled` says whether it needs runs.
+    `label` names it in messages, `sampled` says whether it needs runs, and `simulated`
+    whether it needs them for more than paths.
     """
 
     design: Problem
@@ -95,6 +96,7 @@ class Cell:
     #: Those of the plain solver that it uses, and the basis that it shares with other cells.
     settings: frozenset[Setting] = frozenset()
     shared: Shared | None = None
+    simulated: bool = False
 
     @classmethod
     def plan(cls, design: Problem, estimator: Estimator, label: str, paths: int) -> "Cell":
@@ -110,7 +112,7 @@ class Cell:
         except Exception:
             exact = True  # the cell will meet the same error, and fail without stopping the others
         sampled = not exact or (paths > 0 and bound.stochastic)
-        return cls(design, estimator, label, sampled, frozenset(settings))
+        return cls(design, estimator, label, sampled, frozenset(settings), simulated=not exact)
 
     def check_sampling(self, request: Request) -> None:
         """Raise ValueError if the runs that `request` needs would not end in good time."""
@@ -170,23 +172,35 @@ class Outcome:
         return self.values.get(name, 0.0 if exact else np.nan)
 
 
-def compute(cell: Cell, request: Request) -> Outcome:
+@attrs.frozen(eq=False)
+class Simulated:
+    """Some of a cell's runs, on its own design and by fold."""
+
+    own: Share
+    in_folds: dict[int, Share]
+
+
+def compute(cell: Cell, request: Request, simulated: Sequence[Simulated] = ()) -> Outcome:
     """Compute one cell, from nothing but its arguments. An error marks it as failed."""
     try:
         with without_stability_warnings():
-            return _outcome(cell, request)
+            return _outcome(cell, request, simulated)
     except Exception as error:
         return failure(error)
 
 
-def _outcome(cell: Cell, request: Request) -> Outcome:
+def _outcome(cell: Cell, request: Request, simulated: Sequence[Simulated]) -> Outcome:
     estimator = cell.estimator.on(cell.design)
+    curves, in_folds = request.curves(estimator), dict[int, Share]()
+    for some in simulated:
+        adopt(curves.estimator, some.own)
+        in_folds |= some.in_folds
     share, of_folds = _WORK_OF_RISKS / (_WORK_OF_RISKS + request.all_folds), ""
     with progress.share(0, share), sharing(cell.shared):
-        values = _values(estimator, request, cell.sampled)
+        values = _values(estimator, curves, request, cell.sampled)
     if request.folds:
         with progress.share(share, 1):
-            validation = request.validate(estimator)
+            validation = Validation.measure(request.trials(estimator), in_folds)
         values |= validation.variables(len(request.points))
         of_folds = validation.caveat
     is_reference = estimator.name == "ridge" and cell.design.has_rows
@@ -206,8 +220,9 @@ def failure(error: Exception) -> Outcome:
     return Outcome({}, "failed", f"{type(error).__name__}: {error}", trace)
 
 
-def _values(estimator: Estimator, request: Request, sampled: bool) -> dict[str, Array]:
-    curves = request.curves(estimator)
+def _values(
+    estimator: Estimator, curves: Curves, request: Request, sampled: bool
+) -> dict[str, Array]:
     simulated = sampled and not estimator.is_exact
     work_of_paths = request.paths / (estimator.runs if simulated else 1)
     marks = np.cumsum([0, _WORK_OF_RISKS, 1, work_of_paths])

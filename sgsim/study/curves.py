@@ -5,10 +5,10 @@ from collections.abc import Iterable
 import attrs
 import numpy as np
 
-from sgsim import checks, progress
+from sgsim import progress
 from sgsim.checks import Array
 from sgsim.families.base import Estimator
-from sgsim.families.evaluation import RISKS, Evaluation, Share, errors_of
+from sgsim.families.evaluation import RISKS, Share, errors_of, simulate_share
 
 # With a smaller share of the rows left over, generalised cross-validation is rounding error.
 _LEAST_LEFT = 1e-8
@@ -77,14 +77,8 @@ class Curves:
         asked = [("risk", metric) for metric in metrics]
         if self.estimator.design.has_rows:
             asked += [(name, "") for name in errors_of(self.estimator.design)]
-        share: Share = {}
-        for name, metric in asked:
-            times = checks.frozen(np.unique(self.reached(name, metric)))
-            evaluation = Evaluation(self.estimator, times)
-            key = evaluation.job_key(name)
-            if len(times) and key not in share and self.estimator.simulates(name, times, metric):
-                share[key] = evaluation.simulate_parts(name, chosen)
-        return share
+        curves = [(name, metric, self.reached(name, metric)) for name, metric in asked]
+        return simulate_share(self.estimator, curves, chosen)
 
     def reached(self, name: str, metric: str = "") -> Array:
         """Return the times at which to compute a quantity."""

@@ -3,6 +3,7 @@
 The whole design fixes the step size and the number of steps, and every fold takes the same.
 """
 
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import attrs
@@ -11,6 +12,7 @@ import numpy as np
 from sgsim import progress
 from sgsim.checks import Array
 from sgsim.families import Estimator
+from sgsim.families.evaluation import Share, adopt, simulate_share
 from sgsim.problem.folds import Folds
 from sgsim.study.leave_one_out import filtered_errors
 
@@ -62,6 +64,36 @@ def mean_and_stderr(errors: Array, count: int) -> tuple[Array, Array]:
 
 
 @attrs.frozen(eq=False)
+class Trials:
+    """A bound estimator to try in each fold, at ascending times or after counts of steps."""
+
+    estimator: Estimator
+    folds: Folds
+    points: Array
+    by_steps: bool = False
+
+    @classmethod
+    def after_steps(cls, estimator: Estimator, folds: Folds, counts: Array) -> "Trials":
+        if estimator.step is None and np.isnan(estimator.steps(np.ones(1))).all():
+            # It borrows the steps of default SGD, whose step size would differ from fold to fold.
+            return cls(estimator, folds, estimator.time_after(counts))
+        return cls(estimator, folds, counts, by_steps=True)
+
+    def read(self, twin: Estimator) -> tuple[Estimator, Array]:
+        """Return the estimator to ask for a twin's values, and the times at which to ask."""
+        return twin.counted(self.points) if self.by_steps else (twin, self.points)
+
+    def simulate(self, chosen: slice) -> dict[int, Share]:
+        """Return the runs that `Validation.measure` would simulate in the `chosen` folds."""
+        shares = {}
+        for index in range(len(self.folds))[chosen]:
+            if self.folds.idle_error(index) is None:
+                reader, times = self.read(in_fold(self.estimator, self.folds, index))
+                shares[index] = simulate_share(reader, [("test_error", "", times)], slice(None))
+        return shares
+
+
+@attrs.frozen(eq=False)
 class Validation:
     """Each fold's error, of shape (folds, points).
 
@@ -75,21 +107,16 @@ class Validation:
     unstable: int
 
     @classmethod
-    def measure(
-        cls, estimator: Estimator, folds: Folds, points: Array, *, by_steps: bool = False
-    ) -> "Validation":
-        """Validate a bound estimator at ascending times, or after counts of steps."""
-        if by_steps and estimator.step is None and np.isnan(estimator.steps(np.ones(1))).all():
-            # It borrows the steps of default SGD, whose step size would differ from fold to fold.
-            points, by_steps = estimator.time_after(points), False
+    def measure(cls, trials: Trials, simulated: Mapping[int, Share]) -> "Validation":
+        """Run the trials, given the runs of any folds that are already `simulated`."""
+        estimator, folds, points = trials.estimator, trials.folds, trials.points
         errors, left = np.empty((len(folds), len(points))), np.arange(len(folds))
         if (
             folds.count == estimator.design.n
             and folds.repeats == 1
             and _is_a_free_filter(estimator)
         ):
-            free = _pinned(estimator)
-            reader, times = free.counted(points) if by_steps else (free, points)
+            reader, times = trials.read(_pinned(estimator))
             left = filtered_errors(reader, folds, times, out=errors)
         heavy, unstable = np.zeros(len(points), dtype=bool), 0
         for index in progress.track_shares(left.tolist()):
@@ -97,7 +124,8 @@ class Validation:
                 errors[index] = idle
                 continue
             twin = in_fold(estimator, folds, index)
-            reader, times = twin.counted(points) if by_steps else (twin, points)
+            reader, times = trials.read(twin)
+            adopt(reader, simulated.get(index, {}))
             errors[index] = reader.test_error(times)
             if reader.stochastic:
                 heavy |= np.isinf(reader.stderr("test_error", times))

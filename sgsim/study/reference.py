@@ -8,7 +8,7 @@ from sgsim.checks import Array
 from sgsim.families import Estimator
 from sgsim.minimum import least
 from sgsim.problem.folds import Folds
-from sgsim.study.folds import Validation
+from sgsim.study.folds import Trials, Validation
 
 #: For `risk`, `test_error` or `cv_error`, the variables of ridge's best, and their long names.
 RIDGE_BEST = {
@@ -38,7 +38,7 @@ def ridges_best(
         bests["test_error"] = [least(ridge.test_error, search)]
 
     def by_fold(times: Array) -> Array:
-        return Validation.measure(ridge, folds, times).errors
+        return Validation.measure(Trials(ridge, folds, times), simulated={}).errors
 
     if "cv_error" in values:
         bests["cv_error"] = [least(lambda times: by_fold(times).mean(axis=0), search)]

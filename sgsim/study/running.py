@@ -8,27 +8,30 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
-from contextlib import contextmanager, suppress
-from queue import Empty, SimpleQueue
-from typing import Any
+from concurrent.futures import BrokenExecutor, Executor, Future
+from contextlib import contextmanager
+from itertools import chain
+from typing import Any, NamedTuple
 
 from sgsim import progress
 from sgsim.problem import Population
 from sgsim.study.cells import Cell, Outcome, Request, compute, failure
-
-#: Takes each cell and its outcome, as soon as it is finished.
-Keep = Callable[[Cell, Outcome], None]
+from sgsim.study.dispatch import LOST, Attempt, Keep
+from sgsim.study.pieces import split
 
 # Cells travel together up to this cost, which is about what an interruption can lose.
 _BATCH_SECONDS, _SHARED_SOLVES = 0.5, 12
-_LOST = (
-    "The executor or its cluster stopped before the study was done; run again to carry on. "
-    "If a cell crashes it each time, run with workers=2, which fails that cell alone"
-)
 _THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")
 # In a worker: the study's populations, by their ids in the parent.
 _POPULATIONS: dict[int, Population] = {}
+
+
+class _Plan(NamedTuple):
+    """How finely to divide the work, so that the workers end at about the same time."""
+
+    batches: int
+    long_tasks: int
+    pieces_at_once: int
 
 
 def run_cells(
@@ -44,7 +47,7 @@ def run_cells(
             del left[cell]
             show(done := done + cell.cost)
 
-        with progress.watched(lambda _: show(done)):  # keeps the clock going while others work
+        with progress.watched(lambda ahead: show(done + ahead)):
             if executor is not None:
                 _on_executor(left, request, finish, executor)
             elif workers > 1:
@@ -75,63 +78,30 @@ def _batches(cells: Sequence[Cell], at_least: int) -> list[list[Cell]]:
     return sorted(batches, key=lambda batch: -max(sum(cell.cost for cell in batch), most))
 
 
-def _compute_all(cells: list[Cell], request: Request) -> list[Outcome]:
-    return [compute(cell, request) for cell in cells]
-
-
-def _submit(
-    executor: Executor, batches: list[list[Cell]], request: Request
-) -> dict[Future[list[Outcome]], list[Cell]]:
-    futures = {}
-    with suppress(BrokenExecutor):  # a pool that breaks this early shows it in its futures too
-        for batch in batches:
-            futures[executor.submit(_compute_all, batch, request)] = batch
-    return futures
-
-
-def _attempt(
-    executor: Executor, batches: list[list[Cell]], request: Request, keep: Keep
-) -> dict[Cell, Exception]:
-    """Keep the outcomes that come back, and return the error of each cell whose batch did not."""
-    futures, errors = _submit(executor, batches, request), {}
-    finished: SimpleQueue[Future[list[Outcome]]] = SimpleQueue()
-    for future in futures:
-        future.add_done_callback(finished.put)
-    while futures:
-        try:
-            future = finished.get(timeout=0.5)
-        except Empty:
-            progress.pulse()
-            continue
-        batch = futures.pop(future)
-        try:
-            outcomes = future.result()
-        except CancelledError:
-            raise ConnectionError(_LOST) from None
-        except Exception as error:
-            errors.update(dict.fromkeys(batch, error))
-            continue
-        for cell, outcome in zip(batch, outcomes, strict=True):
-            keep(cell, outcome)
-    return errors
-
-
-def _share_out(executor: Executor, batches: list[list[Cell]], request: Request, keep: Keep) -> None:
-    """Compute the batches, and fail only the cells at fault. A broken pool leaves cells undone."""
+def _share_out(
+    executor: Executor, cells: list[Cell], request: Request, keep: Keep, plan: _Plan
+) -> None:
+    """Compute the cells, and fail only those at fault. A broken pool leaves cells undone."""
+    by_cell = split(cells, plan.long_tasks)
+    batches = _batches([cell for cell in cells if cell not in by_cell], plan.batches)
+    pieces = chain.from_iterable(by_cell.values())
+    errors = Attempt(executor, request, keep).run(batches, pieces, plan.pieces_at_once)
     # A cell that kills its worker takes with it the rest of its batch and, on Dask, other batches
     # that wait for that worker. So the suspects go again, strictly one at a time.
-    for cell, error in _attempt(executor, batches, request, keep).items():
+    for cell, error in errors.items():
         if not isinstance(error, BrokenExecutor):
-            again = _attempt(executor, [[cell]], request, keep).get(cell)
+            again = Attempt(executor, request, keep).run([[cell]]).get(cell)
             if again is not None and not isinstance(again, BrokenExecutor):
                 keep(cell, failure(again))
 
 
 def _on_executor(left: dict[Cell, None], request: Request, keep: Keep, executor: Executor) -> None:
     with _Cancelling(executor) as cancelling:
-        _share_out(cancelling, _batches(list(left), 32), request, keep)
+        # An executor does not say how many workers it has.
+        plan = _Plan(batches=32, long_tasks=32, pieces_at_once=32)
+        _share_out(cancelling, list(left), request, keep, plan)
     if left:
-        raise ConnectionError(_LOST)
+        raise ConnectionError(LOST)
 
 
 class _Cancelling(Executor):
@@ -152,13 +122,16 @@ class _Cancelling(Executor):
 
 def _in_processes(left: dict[Cell, None], request: Request, keep: Keep, workers: int) -> None:
     """Compute cells until `keep` has emptied `left`. A worker that dies costs at most its cell."""
+    plan = _Plan(batches=16 * workers, long_tasks=4 * workers, pieces_at_once=2 * workers)
     while before := len(left):
-        with _pool(min(workers, before), left) as pool:
-            _share_out(pool, _batches(list(left), 16 * workers), request, keep)
+        pieces = split(list(left), plan.long_tasks)
+        tasks = sum(len(pieces[cell]) if cell in pieces else 1 for cell in left)
+        with _pool(min(workers, tasks), left) as pool:
+            _share_out(pool, list(left), request, keep, plan)
         if len(left) == before:  # the next cell may be what kills the pool, so try it alone
             suspect = _batches(list(left), 1)[0][0]
             with _pool(1, [suspect]) as pool:
-                for cell, error in _attempt(pool, [[suspect]], request, keep).items():
+                for cell, error in Attempt(pool, request, keep).run([[suspect]]).items():
                     keep(cell, failure(error))
 
 
