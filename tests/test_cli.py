@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from typer.testing import CliRunner
@@ -13,6 +15,7 @@ STUDY = 'estimators = ["sgd"]\nmetrics = ["estimation"]\ntimes = [1, 2]\n[design
 def command(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "s.toml").write_text(STUDY)
+    monkeypatch.setattr("matplotlib.figure.Figure.draw", lambda *_: None)  # it is slow
     return lambda *arguments: CliRunner().invoke(app, arguments, catch_exceptions=False)
 
 
@@ -26,7 +29,15 @@ def test_run_does_the_papers_comparison(command, tmp_path):
         sgsim.Design.synthetic(100, 500, correlation=0.5)
     )
     assert f"{sgd.risk(results.time).min():.6f}" in done.stdout
-    assert len(list(tmp_path.glob("o/*.png"))) == 10
+    assert {file.name for file in tmp_path.glob("o/*.png")} == {"overview.png", "bias_variance.png"}
+    assert done.stdout.count("÷ ridge") == 1
+    assert "Time is 1/λ" in done.stdout
+    least = results.risk.sel(metric="estimation").min("time")
+    ridge, flow = (100 * float(least[3] / least[other] - 1) for other in (0, 1))
+    assert done.stdout.endswith(
+        f"after 712 steps, sgd has {ridge:.2g}% more estimation risk than the best ridge, "
+        f"and {flow:.2g}% more than gradient flow.\n"
+    )
 
 
 def test_compare_holds_out_rows_if_told_and_shows_names_as_written(command, tmp_path):
@@ -41,7 +52,7 @@ def test_compare_holds_out_rows_if_told_and_shows_names_as_written(command, tmp_
     assert done.stdout.index("test error") < done.stdout.index("model-based risk")
     assert done.stderr.startswith("warning: ")
     assert "test_error" in sgsim.load("sgsim-results/d/results.nc")
-    assert (tmp_path / "sgsim-results/d/error.png").exists()
+    assert (tmp_path / "sgsim-results/d/overview.png").exists()
 
 
 def test_a_study_resumes_and_another_overwrites_only_when_told(command, tmp_path, monkeypatch):
@@ -94,6 +105,28 @@ def test_a_mistake_gives_one_message_and_status_2(command, arguments, message):
     assert done.stderr.count("\n") == 1
 
 
+@pytest.mark.parametrize(
+    ("text", "rows", "ending"),
+    [
+        (
+            "[design]\nn = 30\np = 3\n[sweep]\nbatch_size = [1, 8]",
+            3,
+            r"sgd \(at batch_size=8\) has [\d.]+% more estimation risk than the best ridge",
+        ),
+        (
+            "[design.a]\nn = 30\np = 3\n[design.b]\nn = 9\np = 3",
+            4,
+            r"sgd has 1\.\d+ to 1\.\d+ times the best ridge's estimation risk, over the 2 designs",
+        ),
+    ],
+)
+def test_each_cell_has_one_row_and_the_last_line_concludes(command, tmp_path, text, rows, ending):
+    (tmp_path / "s.toml").write_text(f'estimators = ["ridge", "sgd"]\n{text}')
+    shown = command("run", "s.toml").stdout
+    assert len(re.findall(r"(?m) (ridge|sgd)  ", shown)) == rows
+    assert re.search(ending + r"\.\n$", shown)
+
+
 def test_list_shows_the_names_and_parameters(command):
     shown = command("list").stdout
     assert "constant_covariance_sgf" in shown
@@ -105,6 +138,13 @@ def test_a_users_own_pictures_and_additions_are_kept(command, tmp_path):
     assert "paths.png exists" in command("run", "s.toml", "--out", ".").stderr
     assert (tmp_path / "paths.png").read_text() == "mine"
     command("run", "s.toml", "--out", "o")
+    mine = [tmp_path / "o" / name for name in ("overview.png", "sweep.png", "error.png")]
+    for file in mine:
+        file.write_text("mine")
+    assert command("run", "s.toml", "--out", "o").stderr.count("did not draw") == 1
+    assert [file.read_text() for file in mine] == ["mine"] * 3
+    command("run", "s.toml", "--out", "o", "--overwrite")
+    assert [file.read_bytes() == b"mine" for file in mine] == [False, True, True]
     sgsim.save(sgsim.load("o/results.nc").assign(mine=1), "o/results.nc")
     assert "has been changed" in command("run", "s.toml", "--out", "o").stderr
     assert "mine" in sgsim.load("o/results.nc")

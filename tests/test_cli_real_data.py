@@ -25,8 +25,8 @@ Y = X @ [1, -0.1, 0.005] + RNG.standard_normal(40)
 @pytest.fixture
 def command(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("sgsim.cli.output.draw_pictures", lambda *_: [])
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
+    monkeypatch.setattr("sgsim.cli.pictures.draw_study", lambda *_: [])
+    monkeypatch.setattr("sgsim.cli.pictures.save", lambda *_: True)
     pd.DataFrame(X, columns=["=1+1", "größe", "a,b"]).assign(y=Y).to_csv("d.csv", index=False)
     return lambda name, *more: CliRunner().invoke(app, [name, "d.csv", "--target", "y", *more])
 

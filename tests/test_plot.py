@@ -48,7 +48,10 @@ def test_curves_show_the_data_and_differ_in_more_than_colour(results):
     lines = drawn(plot.risk, results, metric="in_sample").get_lines()
     expected = results.risk.sel(metric="in_sample")[:, 1:]
     np.testing.assert_array_equal([line.get_ydata() for line in lines], expected)
-    for look in ("color", "marker", "markevery", "linewidth"):
+    assert [line.get_markevery() for line in lines] == expected.argmin("time").values[
+        :, None
+    ].tolist()
+    for look in ("color", "marker", "linewidth"):
         assert len({getattr(line, f"get_{look}")() for line in lines}) == 3
 
 

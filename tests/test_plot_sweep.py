@@ -50,6 +50,15 @@ def test_each_cell_shows_its_least_risk_or_is_hatched(results):
             assert shown[row, column] == pytest.approx(sgd.risk(TIMES).min())
 
 
+def test_colours_go_where_the_values_differ(results):
+    sgd = results[["risk"]].sel(estimator="sgd").copy(deep=True)
+    sgd["risk"][:] = np.reshape([1, 1.01, 1.02, 1.03, 1.04, 1000], (3, 2, 1, 1))
+    ax = draw(sgd)
+    image = ax.images[0]
+    assert np.diff(np.sort(image.norm(image.get_array()), axis=None)).min() > 20  # of 256
+    assert {"0%", "+1%", "+4%"} < {text.get_text() for text in ax.texts}
+
+
 def test_x_chooses_the_horizontal_parameter(results):
     ax = draw(results, x="batch_size")
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("batch size", "step size")
@@ -85,4 +94,4 @@ def test_run_draws_the_map_only_for_two_swept_parameters(tmp_path):
         study.write_text(text + more)
         result = CliRunner().invoke(app, ["run", str(study), "--out", str(out), "--overwrite"])
         assert result.exit_code == 0, result.output
-        assert (out / "sweep_estimation.png").exists() == drawn
+        assert (out / "sweep.png").exists() == drawn

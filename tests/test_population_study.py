@@ -192,7 +192,7 @@ def test_the_command_prints_and_draws_only_what_a_population_has(study_file, tmp
     assert f"{SGD().on(SMALL).risk(steps=1000, metric='prediction'):#.6g}" in done.output
     assert "÷ ridge" not in done.output
     pictures = {file.name for file in (tmp_path / "out").glob("*.png")}
-    assert pictures == {"risk_prediction.png", "bias_variance_prediction.png"}
+    assert pictures == {"overview.png", "bias_variance.png"}
 
 
 def test_a_plot_shows_ten_decades():

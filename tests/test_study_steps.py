@@ -101,7 +101,7 @@ def test_the_unit_is_kept_by_the_cache_the_fingerprint_and_a_file(tall, tmp_path
 )
 def test_a_study_file_takes_the_same_keys(line, unit, points, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("sgsim.cli.output._draw_panels", lambda *_: None)
+    monkeypatch.setattr("sgsim.cli.pictures.draw_study", lambda *_: [])
     (tmp_path / "s.toml").write_text(f'{line}\nestimators = ["sgd"]\n[design]\nn = 64\np = 3\n')
     assert unit in CliRunner().invoke(app, ["run", "s.toml"], catch_exceptions=False).stdout
     assert sgsim.load("sgsim-results/s/results.nc")[unit].values.tolist() == points

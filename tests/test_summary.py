@@ -19,7 +19,7 @@ THREE = ["ridge", "gradient_flow", "sgf"]
 def compare(tmp_path, monkeypatch):
     """Run `sgsim compare` on X and a target; return what it prints, and the summary."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("sgsim.cli.output.draw_pictures", lambda *_: [])
+    monkeypatch.setattr("sgsim.cli.pictures.draw_study", lambda *_: [])
 
     def run(y, name="d.csv"):
         np.savetxt(name, np.column_stack([X, y]), delimiter=",", header="a,b,y", comments="")

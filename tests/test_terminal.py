@@ -28,7 +28,7 @@ STUDY = 'estimators = ["sgd"]\nmetrics = ["estimation"]\ntimes = [1]\n[design]\n
 )
 def test_what_windows_1252_lacks_is_escaped(arguments, shown, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)  # it is slow
+    monkeypatch.setattr("sgsim.cli.pictures.save", lambda *_: True)  # it is slow
     (tmp_path / "s.toml").write_text(STUDY)
     rows = np.random.default_rng(0).standard_normal((40, 3)) @ np.triu(np.ones((3, 3)))
     np.savetxt("d.csv", rows, delimiter=",", header="a,b,λé", comments="", encoding="utf-8")

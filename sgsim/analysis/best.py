@@ -59,6 +59,8 @@ _OF_RISK = {
     "at_end": "at_grid_end",
     "remark": "remark",
 }
+#: For each variable that has a best, the summary's names for the parts of that best.
+NAMES = {"cv_error": _OF_CV_ERROR, "test_error": _OF_TEST_ERROR, "risk": _OF_RISK}
 _LONG_NAMES = {
     "value": "least {}",
     "time": "time of the least {}",

@@ -61,7 +61,7 @@ def carry_out(
     if not np.isnan(best):
         say(penalty.describe(results, best, design.n, how))
     say(f"{coefficients.FILE} has each estimator's expected coefficients at its own best time.")
-    study.finish(results, folder, pictures, coefficients.FILE)
+    study.finish(results, summary, folder, [coefficients.FILE, *pictures])
 
 
 def _stopping_times(summary: xr.Dataset) -> tuple[xr.DataArray, str]:

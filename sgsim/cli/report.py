@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from itertools import product
 
 import numpy as np
 import xarray as xr
@@ -9,12 +10,18 @@ import xarray as xr
 from sgsim import analysis
 from sgsim.analysis.reading import deals
 from sgsim.cli.terminal import say, show_table
-from sgsim.plot.series import describe, further_dimensions, settings
+from sgsim.plot.series import changes_along, describe, further_dimensions, settings
 
 # The summary's variables for a table's time, steps, epochs, flag and remark.
 _WHERE = ("time", "steps", "epochs", "at_grid_end", "remark")
 _CV, _HOLDOUT = ([f"{rule}_{part}" for part in _WHERE] for rule in ("cv", "holdout"))
 _RISK = ["best_time", "best_steps", "best_epochs", "at_grid_end", "remark"]
+_TIME = "Time is 1/λ for ridge, and the sum of the effective step sizes for the others."
+_METRICS = {
+    "estimation": "in the coefficients (estimation)",
+    "in_sample": "on the training rows (in_sample)",
+    "prediction": "on new rows (prediction)",
+}
 _MOST_MESSAGES = 5
 # A standard error below this share of its value is rounding error.
 _LEAST_STDERR = 1e-10
@@ -26,29 +33,44 @@ def show_summary(results: xr.Dataset, spreads: Mapping[str, float] | None = None
     `spreads` has the target's variance on the rows of `cv` or `holdout`, which adds R².
     """
     summary, by_epochs, spreads = analysis.summary(results), "epochs" in results.dims, spreads or {}
+    shown = summary.assign(parameters=results["parameters"])
     if "best_cv_error" in summary:
         repeats = deals(results)
         again = f" dealt {repeats} times" if repeats > 1 else ""
         how = f"{results.sizes['fold'] // repeats} folds{again}"
         title = f"Least cross-validated error, over {how} (± standard error)"
-        _show(summary, title, _cv_columns(summary, spreads.get("cv")), _CV, by_epochs)
+        _show(shown, title, _cv_columns(summary, spreads.get("cv")), _CV, by_epochs)
     if "best_test_error" in summary:
         title = "Least test error (minimised on the held-out rows, so it is optimistic)"
         columns = _columns(summary, "test error", "best_test_error", "test_ratio_to_ridge")
         if spread := spreads.get("holdout"):
             columns["R²"] = _texts(number, 1 - summary["best_test_error"] / spread, ".3f")
-        _show(summary, title, columns, _HOLDOUT, by_epochs)
-    for metric in summary["metric"].values:
-        title = f"{summary['best_risk'].attrs['long_name'].capitalize()}, metric {metric}"
-        own = summary.sel(metric=metric)
-        _show(own, title, _columns(own, "risk", "best_risk", "ratio_to_ridge"), _RISK, by_epochs)
-    if any(summary[flag].any() for flag in map(str, summary) if flag.endswith("at_grid_end")):
-        note = "\n* The best lies at an end of the curve."
+        _show(shown, title, columns, _HOLDOUT, by_epochs)
+    metrics = list(map(str, summary["metric"].values))
+    own = shown.sel(metric=metrics[0])
+    columns = _columns(own, metrics[0], "best_risk", "ratio_to_ridge")
+    others = {
+        metric: _columns(summary.sel(metric=metric), metric, "best_risk", "")[metric]
+        for metric in metrics[1:]
+    }
+    title = summary["best_risk"].attrs["long_name"].capitalize()
+    if others:
+        title += f" in each metric (any ratio, time and steps are for {metrics[0]})"
+    _show(own, title, columns, _RISK, by_epochs, others)
+    say(f"\n{_TIME}")
+    say(f"Risk is expected squared error {_listed([_METRICS[name] for name in metrics])}.")
+    if any(own[flag].any() for flag in map(str, own) if flag.endswith("at_grid_end")):
+        note = "* The best lies at an end of the curve."
         has_ratios = "ratio_to_ridge" in summary and summary["ratio_to_ridge"].notnull().any()
         on_grid = has_ratios and "ridge_best_risk" not in results
         say(f"{note} Ratios are to ridge's best at the given times." if on_grid else note)
     _show_messages(results)
     return summary
+
+
+def _listed(parts: list[str]) -> str:
+    *others, last = parts
+    return f"{', '.join(others)} or {last}" if others else last
 
 
 def _texts(form: Callable[..., str], *values: object) -> xr.DataArray:
@@ -87,32 +109,42 @@ def _show(
     leading: dict[str, xr.DataArray],
     names: list[str],
     by_epochs: bool,
+    trailing: Mapping[str, xr.DataArray] | None = None,
 ) -> None:
-    """Print the `leading` columns of text, and then where each best lies."""
+    """Print the `leading` columns of text, where each best lies, and the `trailing` columns."""
+    trailing = trailing or {}
     further = further_dimensions(summary["status"])
     absent = xr.full_like(summary[names[0]], np.nan)  # a population has no epochs
     variables = [*leading.values(), *(summary.get(name, absent) for name in (*names, "status"))]
     columns = [one.transpose(*further, "estimator").values for one in variables]
+    last = [one.transpose(*further, "estimator").values for one in trailing.values()]
+    matters = {name: _matters(summary["parameters"], name) for name in further}
     rows, remarks = [], []
-    for setting in settings(summary, further):
-        where = [", ".join(describe(summary, setting))] if further else []
-        for position, label in enumerate(summary["estimator"].values):
-            place = (*setting.values(), position)
-            *texts, time, steps, epochs, at_end, remark, status = (one[place] for one in columns)
-            remarks.append(str(remark))
-            rows.append(
-                [
-                    *where,
-                    str(label) + ("" if status == "ok" else f" ({status})"),
-                    *texts,
-                    number(time, ".4g") + ("*" if at_end else " "),
-                    number(steps, ",.0f" if steps < 1e12 else ".3g"),
-                    *([number(epochs, ".4g")] if by_epochs else []),
-                ]
-            )
+    cells = product(settings(summary, further), enumerate(summary["estimator"].values))
+    # Within a design, each estimator's settings stand together.
+    for setting, (position, label) in sorted(cells, key=lambda c: (c[0].get("design", 0), c[1][0])):
+        own = {name: at for name, at in setting.items() if matters[name][position]}
+        if any(at for name, at in setting.items() if name not in own):
+            continue  # the same cell as an earlier row
+        where = [", ".join(describe(summary, own))] if further else []
+        place = (*setting.values(), position)
+        *texts, time, steps, epochs, at_end, remark, status = (one[place] for one in columns)
+        remarks.append(str(remark))
+        rows.append(
+            [
+                *where,
+                str(label) + ("" if status == "ok" else f" ({status})"),
+                *texts,
+                number(time, ".4g") + ("*" if at_end else " "),
+                number(steps, ",.0f" if steps < 1e12 else ".3g"),
+                *([number(epochs, ".4g")] if by_epochs else []),
+                *(one[place] for one in last),
+            ]
+        )
     header = [*(["setting"] if further else []), "estimator", *leading, "time ", "steps"]
     if by_epochs:
         header.append("epochs")
+    header += trailing
     distinct = list(dict.fromkeys(filter(None, remarks)))
     marks = {remark: f"[{index}]" for index, remark in enumerate(distinct, start=1)}
     if marks:
@@ -121,6 +153,13 @@ def _show(
     show_table(title, header, rows, left=1 + bool(further))
     for remark, mark in marks.items():
         say(f"{mark} {remark.capitalize()}.")
+
+
+def _matters(parameters: xr.DataArray, dimension: str) -> list[bool]:
+    """Return for each estimator whether to give it a row for each value of `dimension`."""
+    if dimension == "design" or parameters.sizes[dimension] == 1:
+        return [True] * parameters.sizes["estimator"]
+    return list(changes_along(parameters, dimension).values)
 
 
 def _show_messages(results: xr.Dataset) -> None:

@@ -9,7 +9,8 @@ import typer
 import xarray as xr
 
 from sgsim import Study
-from sgsim.cli import output, report
+from sgsim.cli import output, pictures, report
+from sgsim.cli.finding import finding
 from sgsim.cli.terminal import say
 
 
@@ -17,9 +18,8 @@ def carry_out(
     study: Study, folder: Path, overwrite: bool, workers: int, scheduler: str | None
 ) -> None:
     """Run `study`, write its files, and print its summary."""
-    results, pictures = run(study, folder, overwrite, workers, scheduler)
-    report.show_summary(results)
-    finish(results, folder, pictures)
+    results, drawn = run(study, folder, overwrite, workers, scheduler)
+    finish(results, report.show_summary(results), folder, drawn)
 
 
 def run(
@@ -28,7 +28,7 @@ def run(
     """Run `study`, resuming from the folder's cache. Write and return its results and pictures."""
     if scheduler and workers != 1:
         raise ValueError("Give --workers or --scheduler, not both")
-    output.claim(folder / output.RESULTS, study.fingerprint, overwrite)
+    output.claim(folder / output.RESULTS, study.fingerprint, overwrite, pictures.OF_A_STUDY)
     for label, design in study.designs.items():
         name = design.kind.capitalize() + ("" if label in ("design", design.kind) else f" {label}")
         say("\n".join([f"{name}: {design.description}", *design.notes]))
@@ -41,13 +41,13 @@ def run(
         say("Stopped. The finished cells are kept: repeat the command to carry on.", error=True)
         raise typer.Exit(130) from None
     output.write(results, folder / output.RESULTS, overwrite)
-    return results, output.draw_pictures(results, folder)
+    return results, pictures.draw_study(study, results, folder, overwrite)
 
 
-def finish(results: xr.Dataset, folder: Path, pictures: list[str], *others: str) -> None:
-    """Say what was written, and fail if a cell did."""
-    count = f"{len(pictures)} picture{'s' * (len(pictures) != 1)}"
-    say(f"\nWrote {', '.join([str(folder / output.RESULTS), *others])} and {count} beside it.")
+def finish(results: xr.Dataset, summary: xr.Dataset, folder: Path, files: list[str]) -> None:
+    """Say what was written and what was found, and fail if a cell did."""
+    say(f"\nWrote {', '.join([output.RESULTS, *files])} to {folder}.")
+    say(f"\n{finding(results, summary)}")
     if (results["status"] == "failed").any():
         raise typer.Exit(1)
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from sgsim import Design, plot
 from sgsim.checks import Array
-from sgsim.cli import coefficients, output
+from sgsim.cli import coefficients, output, pictures
 from sgsim.cli.report import number, supported
 from sgsim.cli.terminal import say, show_table
 from sgsim.digest import digest
@@ -43,7 +43,7 @@ def carry_out(design: Design, folder: Path, overwrite: bool, **options: Any) -> 
     coefficients.write(folder, design.features, _models(tuned, design), tuned=True)
     figure = Figure(figsize=(8.5, 4.5), layout="constrained")
     plot.tuning(tuned, ax=figure.add_subplot())
-    output.save_picture(figure, folder / PICTURE, dpi=130)
+    pictures.save(figure, folder / PICTURE, overwrite)
     say(f"\nWrote {folder / output.TUNING}, {coefficients.FILE} and {PICTURE} beside it.")
 
 

@@ -10,11 +10,11 @@ import xarray as xr
 from sgsim import checks
 from sgsim.analysis.reading import along
 from sgsim.checks import Array
-from sgsim.study.dataset import GRID_NAMES
+from sgsim.minimum import TIE
 
 MOST_CURVES = 24
 _BLOW_UP = 1e6
-_OWN_DIMENSIONS = ("estimator", "metric", "run", "feature", *GRID_NAMES)
+_OWN_DIMENSIONS = ("estimator", "metric", "run", "feature", "time", "steps", "epochs")
 
 
 @attrs.frozen(eq=False)
@@ -24,6 +24,7 @@ class Series:
     label: str
     data: xr.Dataset
     unstable: bool
+    place: dict[str, int]  # its position along each dimension that was split
 
     @property
     def grid(self) -> str:
@@ -41,10 +42,22 @@ class Series:
         """Return a variable, with NaN where the runs support no estimate."""
         return np.where(np.isinf(self.stderr(name)), np.nan, self[name])
 
+    def best(self, name: str) -> int | None:
+        """Return the position of a variable's least value; a curve that diverges has none."""
+        return None if self.unstable else least_position(self.estimates(name))
+
     def stderr(self, name: str) -> Array:
         """Return a variable's standard error, which is 0 if the results hold none."""
         key = f"{name}_stderr"
         return self[key] if key in self.data else np.zeros_like(self.points)
+
+
+def least_position(values: Array) -> int | None:
+    """Return the earliest position of the least value, if there is any."""
+    if not np.isfinite(values).any():
+        return None
+    lowest = np.nanmin(values)
+    return int(np.argmax(values <= lowest + TIE * abs(lowest)))
 
 
 def one_metric(results: xr.Dataset, metric: str) -> xr.Dataset:
@@ -94,6 +107,19 @@ def text(value: Any) -> str:
     return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
+def percent(share: float, sign: bool = False) -> str:
+    """Return a share in percent, to two digits or to whole percent."""
+    form = ("+" if sign and share else "") + (",.0f" if 0.1 <= abs(share) < 1e4 else ".2g")
+    return f"{100 * share:{form}}%"
+
+
+def changes_along(values: xr.DataArray, dimension: str) -> xr.DataArray:
+    """Return for each estimator whether its `values` change along `dimension`."""
+    first = values.isel({dimension: 0}, drop=True)
+    differs = (values != first) & (values.notnull() | first.notnull())
+    return differs.any([other for other in differs.dims if other != "estimator"])
+
+
 def split(results: xr.Dataset, name: str) -> list[Series]:
     """Return one series for each estimator, and each setting that changes its variable `name`."""
     grid = along(results)
@@ -120,7 +146,9 @@ def split(results: xr.Dataset, name: str) -> list[Series]:
             status = str(data["status"].values) if "status" in data else ""
             suffix = f" ({status})" if status in ("unstable", "failed") else ""
             title = ", ".join(filter(None, [str(label), *describe(own, setting)])) or name
-            found.append(Series(title + suffix, data, status == "unstable" or _blows_up(data)))
+            place = {"estimator": position, **constant, **setting}
+            unstable = status == "unstable" or _blows_up(data)
+            found.append(Series(title + suffix, data, unstable, place))
     return found
 
 

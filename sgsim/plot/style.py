@@ -7,33 +7,60 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.lines import Line2D
-from matplotlib.ticker import AutoLocator, LogLocator, NullLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from sgsim.checks import Array
-from sgsim.study.dataset import GRID_NAMES
+from sgsim.plot import labels
 
-# Okabe and Ito's colour-blind-safe palette, with grey for its faint yellow.
-_COLOURS = ("#000000", "#56B4E9", "#E69F00", "#0072B2", "#CC79A7", "#009E73", "#D55E00", "#999999")
-_MARKERS = "os^Dv<P>X*"
-_DASHES = ("-", "-", (0, (5, 2)), "-", (0, (3, 1.5, 1, 1.5)), (0, (1, 1.5)))
-_MARKERS_PER_CURVE = 7
+#: A line of a legend: its text, and the curve.
+Entry = tuple[str, Line2D]
+
+# Okabe and Ito's colour-blind-safe palette without its faint yellow, and then five of Tol's.
+_COLOURS = (
+    "#000000", "#56B4E9", "#E69F00", "#0072B2", "#CC79A7", "#009E73", "#D55E00",
+    "#999999", "#332288", "#999933", "#882255", "#44AA99",
+)  # fmt: skip
+_MARKERS = "osD^vph<>8"
+_DASHES = ("-", "-", "-", "-", (0, (4, 2.5)), (0, (1, 1.5)), (0, (5, 1.5, 1, 1.5)))
+_GRID_LABELS = {"time": "time t (1/λ for ridge)", "steps": "steps", "epochs": "epochs"}
+_LEGEND_LINES = 24
+ROUND_STEPS = [1, 2, 5, 10]
 
 
-def look(index: int, count: int, points: int) -> dict[str, Any]:
-    """Style curve `index` of `count`: later ones are thinner, and their markers take turns."""
-    widest = min(1.2 + 0.6 * (count - 1), 4.2)
-    stride = max(points // _MARKERS_PER_CURVE, 1)
-    return {
+def look(index: int, count: int, marked: int | None = None) -> dict[str, Any]:
+    """Style curve `index` of `count`, with a marker at the point `marked`.
+
+    Later curves are thinner and their hollow markers smaller, so that none hides an earlier one.
+    """
+    left = 1 - index / max(count - 1, 1)
+    style = {
         "color": _COLOURS[index % len(_COLOURS)],
-        "linewidth": 1.5 if index == 0 else widest - (widest - 1.2) * index / (count - 1),
+        "linewidth": 1.3 + min(0.25 * (count - 1), 1.2) * left if index else 1.4,
         "linestyle": _DASHES[index % len(_DASHES)],
-        "marker": _MARKERS[index % len(_MARKERS)],
-        "markevery": (int(stride * (index + 0.5) / count), stride),
-        "markersize": 6.5,
-        "markeredgecolor": "white",
-        "markeredgewidth": 0.6,
-        "zorder": 2.5 if index == 0 else 2,
     }
+    if marked is None:
+        return style
+    return style | {
+        "marker": _MARKERS[index % len(_MARKERS)],
+        "markevery": [marked],
+        "markersize": 6 + 4 * left if index else 7,
+        "markerfacecolor": "none",
+        "markeredgewidth": 1.4,
+    }
+
+
+def band(
+    ax: Axes, points: Array, values: Array, stderr: Array, colour: str, low: float = -np.inf
+) -> None:
+    """Shade the 95% interval of `values`, down to `low`, unless they are exact."""
+    if (stderr > 0).any():
+        edges = np.maximum([values - 1.96 * stderr, values + 1.96 * stderr], low)
+        ax.fill_between(points, *edges, color=colour, alpha=0.2, linewidth=0)
+
+
+def remark(ax: Axes, text: str) -> None:
+    """Say why there is nothing to see."""
+    ax.text(0.5, 0.5, text, ha="center", transform=ax.transAxes)
 
 
 def axes(ax: Axes | None) -> Axes:
@@ -45,35 +72,56 @@ def axes(ax: Axes | None) -> Axes:
     return ax
 
 
-def grid_axis(ax: Axes, grid: str) -> None:
-    """Make the horizontal axis a log scale of `time`, `steps` or `epochs`."""
+def grid_axis(ax: Axes, grid: str, points: Array, most_ticks: int = 7) -> None:
+    """Make the horizontal axis a log scale that shows `points` of `time`, `steps` or `epochs`."""
     ax.set_xscale("log")
-    ax.set_xlabel(GRID_NAMES[grid])
-    ax.margins(x=0.02)
+    ax.set_xlabel(_GRID_LABELS[grid])
+    pad = max((points.max() / points.min()) ** 0.025, 1.02)
+    ax.set_xlim(points.min() / pad, points.max() * pad)
     ax.grid(alpha=0.25)
     ax.spines[["top", "right"]].set_visible(False)
-    _log_ticks(ax.xaxis, *ax.get_xlim())
+    _log_ticks(ax.xaxis, *ax.get_xlim(), most_ticks)
+
+
+def y_label(ax: Axes, text: str) -> None:
+    ax.set_ylabel(text, parse_math=False)
 
 
 def log_axis(ax: Axes, low: float, high: float) -> None:
     """Show `low` to `high` on a vertical log scale."""
     ax.set_yscale("log")
-    pad = max((high / low) ** 0.05, 1.001)
+    pad = max((high / low) ** 0.06, 1.001)
     ax.set_ylim(low / pad, high * pad)
-    _log_ticks(ax.yaxis, low, high)
+    _log_ticks(ax.yaxis, low / pad, high * pad, 8)
 
 
-def _log_ticks(axis: Axis, low: float, high: float) -> None:
+def linear_axis(ax: Axes, low: float, high: float) -> None:
+    """Show `low` to `high` on a vertical linear scale."""
+    pad = 0.06 * (high - low)
+    ax.set_ylim(low - pad, high + pad)
+    ax.yaxis.set_major_locator(MaxNLocator(6, steps=ROUND_STEPS))
+    ax.yaxis.set_major_formatter(_short)
+
+
+def _log_ticks(axis: Axis, low: float, high: float, most: int) -> None:
     """Label decades, or plain numbers in a narrow range.
 
     Minor ticks and mathtext would take most of the time that a picture needs.
     """
     axis.set_minor_locator(NullLocator())
     if high < 100 * low:
-        axis.set_major_locator(LogLocator(subs=(1, 2, 3, 5)) if high > 4 * low else AutoLocator())
-        axis.set_major_formatter("{x:g}")
+        evenly = MaxNLocator(most - 1, steps=ROUND_STEPS)
+        subs = (1, 2, 3, 5) if high < 20 * low and most > 5 else (1, 3)
+        axis.set_major_locator(LogLocator(subs=subs) if high > 4 * low else evenly)
+        axis.set_major_formatter(_short)
     else:
+        axis.set_major_locator(LogLocator(numticks=most))
         axis.set_major_formatter(_power_of_ten)
+
+
+def _short(value: float, _: float) -> str:
+    text = f"{value:.5g}".replace("e+0", "e").replace("e+", "e").replace("e-0", "e-")
+    return text.replace("-", "−")
 
 
 def _power_of_ten(value: float, _: float) -> str:
@@ -83,7 +131,7 @@ def _power_of_ten(value: float, _: float) -> str:
     return "10" + str(exponent).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
 
 
-def legend(ax: Axes, entries: Sequence[tuple[str, Line2D]]) -> None:
+def legend(ax: Axes, entries: Sequence[Entry], title: str | None = None) -> None:
     """Put a legend beside the axes. Labels are plain text, whatever characters they hold."""
     box = ax.legend(
         [line for _, line in entries],
@@ -91,11 +139,15 @@ def legend(ax: Axes, entries: Sequence[tuple[str, Line2D]]) -> None:
         loc="upper left",
         bbox_to_anchor=(1.01, 1),
         frameon=False,
-        fontsize="small",
+        fontsize="small" if len(entries) <= 18 else "x-small",
         handlelength=3,
+        title=title,
+        title_fontsize="small",
+        alignment="left",
     )
+    lines = min(max(_LEGEND_LINES // max(len(entries), 1), 1), 3)
     for text, (label, _) in zip(box.get_texts(), entries, strict=True):
-        text.set(text=label, parse_math=False)
+        text.set(**labels.plain(label, 46, lines))
 
 
 def end_labels(ax: Axes, times: Array, last: int, names: Sequence[str], heights: Array) -> None:
@@ -109,13 +161,12 @@ def end_labels(ax: Axes, times: Array, last: int, names: Sequence[str], heights:
     span = max(times[-1] / times[0], 10)
     for index, height in zip(order, placed, strict=True):
         ax.annotate(
-            names[index],
+            "",
             (times[last], heights[index]),
             (times[-1] * span**0.04, height),
             arrowprops={"arrowstyle": "-", "color": "0.6", "linewidth": 0.5, "relpos": (0, 0.5)},
             va="center",
             fontsize="x-small",
-            parse_math=False,
-        )
-    longest = min(max(map(len, names), default=0), 30)
+        ).set(**labels.plain(names[index], 24))
+    longest = min(max(map(len, names), default=0), 24)
     ax.set_xlim(right=times[-1] * span ** (0.06 + 0.014 * longest))

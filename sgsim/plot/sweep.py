@@ -1,20 +1,32 @@
 """A heat map of the least risk over two swept parameters."""
 
+import math
+from typing import Any
+
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 from matplotlib.collections import PolyCollection
-from matplotlib.colors import LogNorm, Normalize
-from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
+from matplotlib.colors import BoundaryNorm
+from matplotlib.patches import Patch, Rectangle
 
 from sgsim import checks
 from sgsim.analysis.reading import along, estimates, variable
-from sgsim.plot import style
-from sgsim.plot.series import by_estimator, describe, further_dimensions, metric_suffix, one_metric
+from sgsim.plot import labels, style
+from sgsim.plot.series import (
+    by_estimator,
+    changes_along,
+    describe,
+    further_dimensions,
+    metric_suffix,
+    one_metric,
+    percent,
+)
 
-_MOST_TICKS = 12
+_MOST_TICKS, _COLOURS = 12, 10
+# Differences below this share are within the accuracy of the values, and get no colour.
+_ACCURACY = 1e-6
 _SQUARE = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
 _MARKED = {"unstable": ("0.88", "///"), "failed": ("white", "xx"), "no estimate": ("white", "..")}
 
@@ -46,15 +58,13 @@ def sweep(
     shown = np.ma.masked_where((status != "ok") | ~np.isfinite(least), least)
 
     ax = style.axes(ax)
-    keys: list[Patch | Line2D] = []
+    keys: list[Patch] = []
     if shown.count():
-        low, high = shown.min(), shown.max()
-        norm = LogNorm(low, high) if 0 < 10 * low < high else Normalize(low, high)
-        image = ax.imshow(shown, norm=norm, cmap="viridis_r", origin="lower", aspect="auto")
-        bar = ax.figure.colorbar(image, ax=ax)
-        bar.set_label(f"least {name}", parse_math=False)
+        _colour(ax, shown, f"least {name}")
         row, column = np.unravel_index(shown.argmin(), shown.shape)
-        keys += ax.plot(column, row, "*", color="black", markersize=11, label="best")
+        best = Rectangle((column - 0.5, row - 0.5), 1, 1, fill=False, color="#D55E00", lw=2.5)
+        best.set(label=f"best: {shown.min():.4g}", clip_on=False, zorder=3)
+        keys.append(ax.add_patch(best))
     for mark, (colour, hatch) in _MARKED.items():
         if len(cells := np.argwhere((status == mark).T)):
             squares = list(cells[:, None] + _SQUARE)
@@ -65,7 +75,7 @@ def sweep(
     ax.set(xlim=(-0.5, shown.shape[1] - 0.5), ylim=(-0.5, shown.shape[0] - 0.5))
     _label(ax.xaxis, results, across)
     _label(ax.yaxis, results, up)
-    ax.set_title(str(results["estimator"].item()), loc="left", parse_math=False)
+    ax.set_title("", loc="left").set(**labels.plain(str(results["estimator"].item()), 32, 2))
     ax.legend(
         handles=keys,
         loc="lower right",
@@ -78,13 +88,30 @@ def sweep(
     return ax
 
 
+def _colour(ax: Axes, shown: "np.ma.MaskedArray[Any, Any]", label: str) -> None:
+    """Give each colour to equally many cells, so that a few large values do not take them all."""
+    edges = np.quantile(shown.compressed(), np.linspace(0, 1, _COLOURS + 1))
+    edges = edges[np.append(True, np.diff(edges) > _ACCURACY * edges[1:])]
+    if len(edges) == 1:
+        edges = np.append(edges, edges[0] * 1.01 or 1)
+    norm = BoundaryNorm(edges, 256, clip=True)
+    image = ax.imshow(shown, norm=norm, cmap="viridis_r", origin="lower", aspect="auto")
+    digits = 2 + math.ceil(np.log10((edges[1:] / np.diff(edges)).max()))
+    bar = ax.figure.colorbar(image, ax=ax, ticks=edges, format=f"%.{max(digits - 1, 3)}g")
+    bar.set_label(label, parse_math=False)
+    if max(shown.shape) <= _MOST_TICKS and shown.min() > 0:
+        for row, column in np.argwhere(~np.ma.getmaskarray(shown)):
+            value = shown[row, column]
+            gap = percent(round(value / shown.min() - 1, 6), sign=True)
+            ink = "white" if norm(value) > 128 else "black"
+            ax.text(column, row, gap, ha="center", va="center", size="x-small", color=ink)
+
+
 def swept_estimators(results: xr.Dataset) -> list[str]:
     """Return the estimators whose risk changes along the most dimensions."""
-    risk = results["risk"].fillna(-1)
     changes = xr.zeros_like(results["estimator"], dtype=int)
     for dimension in further_dimensions(results["risk"]):
-        differs = risk != risk.isel({dimension: 0}, drop=True)
-        changes = changes + differs.any([d for d in differs.dims if d != "estimator"])
+        changes = changes + changes_along(results["risk"], dimension)
     return list(map(str, results["estimator"].values[changes.values == changes.values.max()]))
 
 
@@ -97,8 +124,8 @@ def _one_estimator(results: xr.Dataset, estimator: str | None) -> xr.Dataset:
                 f"A heat map shows one estimator; choose among {', '.join([estimator, *others])}, "
                 f"as in estimator={estimator!r}"
             )
-    labels = map(str, results["estimator"].values)
-    return results.sel(estimator=checks.choice("estimator", estimator, labels))
+    names = map(str, results["estimator"].values)
+    return results.sel(estimator=checks.choice("estimator", estimator, names))
 
 
 def _plane(results: xr.Dataset, x: str | None) -> tuple[xr.Dataset, str, str]:
@@ -130,7 +157,8 @@ def _label(axis: Axis, results: xr.Dataset, dimension: str) -> None:
         ", ".join(part.partition("=")[2] for part in describe(results, {dimension: position}))
         for position in positions
     ]
-    axis.set_ticks(positions, values, parse_math=False)
+    values = [labels.fitted(value, 24) for value in values]
+    axis.set_ticks(positions, values, parse_math=False, family=labels.families("".join(values)))
     if isinstance(axis, XAxis) and len(values) * max(map(len, values)) > 50:
         for label in axis.get_ticklabels():
             label.set(rotation=40, ha="right", rotation_mode="anchor")

@@ -29,7 +29,7 @@ def tuning(tuned: xr.Dataset, *, ax: Axes | None = None) -> Axes:
     ax.spines[["top", "right"]].set_visible(False)
     if not (reached := steps > 0).any():
         verdict = "is met before the first step" if (steps == 0).any() else "is out of reach"
-        ax.text(0.5, 0.5, f"The target {verdict}.", ha="center", transform=ax.transAxes)
+        style.remark(ax, f"The target {verdict}.")
         ax.set_yticks([])
         return ax
     rows = (sizes * steps)[reached][0]
