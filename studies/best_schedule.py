@@ -47,6 +47,7 @@ def main():
     left.set_title("Each at its best stable step size")
     right.set(xscale="log", xlabel="step size at the start", ylabel="final risk over tuned ridge's")
     right.set(ylim=(1, 6), title="A run of 1,000 steps")
+    plt.suptitle("Which schedule ends best")
     plt.gcf().legend(loc="outside lower center", ncols=3, frameon=False)
     plt.savefig("best_schedule.png", dpi=110)
 

@@ -28,7 +28,7 @@ print("\nThe steps that soonest come within 1% of ridge's least error, on all ro
 print(tuned[["max_step_size", "step_size", "steps", "epochs", "cv_error"]].to_dataframe().round(4))
 print(f"Critical batch size: {tuned['critical_batch_size'].item():.0f}")
 
-plot.error(results)
+plot.error(results).set_title("Diabetes data: SGD at step size 0.01, near its least test error")
 plt.savefig("diabetes_error.png", dpi=110)
 plot.tuning(tuned)
 plt.savefig("diabetes_tuning.png", dpi=110)

@@ -34,6 +34,6 @@ for (label, values), line in zip(curves.items(), ["o-", "s-", "k--"], strict=Tru
     print(f"{label:26}", *(f"{value:6.3f}"[:6] for value in median.values))
 ax.set(xscale="log", yscale="log", xlabel="p/n", ylabel="prediction risk")
 ax.set_xticks([0.1, 0.2, 0.5, 1, 2, 5], ["0.1", "0.2", "0.5", "1", "2", "5"])
-ax.set_title(f"Median, and 10% to 90%, of {DRAWS} draws of X")
+ax.set_title(f"Early stopping removes the peak\nMedian, and 10% to 90%, of {DRAWS} draws of X")
 ax.legend(frameon=False)
 plt.savefig("double_descent.png", dpi=120)

@@ -53,4 +53,5 @@ for ax, (label, curves, found, expected) in zip(axes.flat, rows, strict=True):
     ax.legend(ax.get_lines(), names, title="exponent (theory)", loc="lower left", frameon=False)
     ax.axvspan(*FITTED, color="0.93", zorder=0)
     ax.set_title(label)
+plt.suptitle("One-pass learning curves; exponents are fitted in the grey band")
 plt.savefig("learning_curves.png", dpi=100)

@@ -38,5 +38,7 @@ crossed = sgsim.Study(design, [SGD()], metrics=["prediction"], sweep=grid).run()
 plot.risk(paired, metric="prediction").set_title("Step size over batch size held fixed")
 plt.savefig("linear_scaling.png", dpi=110)
 ax = plot.sweep(crossed, metric="prediction")
-ax.plot([0, len(sizes) - 1], [0, len(sizes) - 1], "k:")  # the rule, along the cells' diagonal
+ax.set_title("SGD's least risk; the rule is the diagonal", loc="left")
+for corner in np.arange(len(sizes)) - 0.5:
+    ax.add_patch(plt.Rectangle((corner, corner), 1, 1, fill=False))
 plt.savefig("linear_scaling_sweep.png", dpi=110)

@@ -47,7 +47,7 @@ def main():
     left.set(yscale="log", ylabel="steps to five times tuned ridge's risk")
     left.legend(frameon=False)
     right.set(ylabel="times as fast as without momentum", ylim=(0, None))
-    plt.suptitle("Each at its best step size")
+    plt.suptitle("Momentum against batch size, each pair at its best step size")
     plt.savefig("momentum_batch.png", dpi=110)
 
 

@@ -25,4 +25,5 @@ for ax, (name, kind) in zip(panels, kinds.items(), strict=True):
     print(f"Variance of {name} at t = {STOP}: {estimator.variance(STOP):.2g}")
 panels[0].set_ylabel("β₂")
 panels[0].legend(loc="lower left")
+figure.suptitle("Where y can be fitted exactly, only constant covariance keeps fluctuating")
 figure.savefig("paper_contours.png")

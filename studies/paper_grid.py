@@ -49,7 +49,7 @@ for index, (distribution, ((n, p), rho)) in enumerate(itertools.product(DISTRIBU
     print(f"{title:32}", " | ".join(departures))
 
 for name, figure in figures.items():
-    figure.suptitle(titles[name])
+    figure.suptitle(f"Risk on twelve designs: {titles[name]}")
     figure.supylabel("risk (estimation)", fontsize="medium")
     for ax in panels[name][-4:]:
         ax.set_xlabel("time t = 1/λ")

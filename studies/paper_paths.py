@@ -23,6 +23,7 @@ for ax, (name, path) in zip(panels, paths.items(), strict=True):
     ax.plot(times, path, linewidth=1)
     ax.set(title=name, xlabel="time t = 1/λ = steps × step size")
 panels[0].set_ylabel("coefficient")
+figure.suptitle(f"Coefficient paths, with step size {STEP} and batch size {BATCH}")
 figure.savefig("paper_paths.png")
 
 for name in ("Euler SGF", "ridge"):

@@ -21,11 +21,12 @@ warnings.filterwarnings("ignore", "Variance never reaches bias")  # the table sh
 stops = {rule: analysis.optimal_time(results, rule=rule) for rule in ("risk", "balance")}
 print(f"Lemma 5 allows steps below {bounds.largest_step(design, batch_size=BATCH):.3g}")
 
-figure, panels = pyplot.subplots(2, figsize=(9, 7.5), layout="constrained")
-for ax, metric in zip(panels, METRICS, strict=True):
+figure, panels = pyplot.subplots(2, 2, figsize=(11, 7.5), layout="constrained")
+for (ax, beside), metric in zip(panels, METRICS, strict=True):
     risk = results.risk.sel(metric=metric)
     found = bounds.evaluate(design, times, step_size=STEP, batch_size=BATCH, metric=metric).value
-    plot.risk(results, metric=metric, ax=ax)
+    plot.risk(results, metric=metric, ax=ax).get_legend().remove()
+    plot.excess(results, metric=metric, ax=beside).get_legend().remove()
     table = analysis.risk_ratio(results).sel(metric=metric).max("time").to_pandas()
     for name, dashes in ("gradient_flow", "-"), ("ridge", "--"):
         bound = found.sel(bound=f"sgf_risk_by_{name}")
@@ -33,14 +34,14 @@ for ax, metric in zip(panels, METRICS, strict=True):
         table[f"Theorem 2, by {name}"] = float((bound / risk.sel(estimator="ridge")).max())
     ax.set_ylim(top=1.05 * max(bound.max(), risk.max()))
     table = table.to_frame("largest ratio to ridge")
-    for rule, dashes, label in ("risk", ":", "least risk"), ("balance", "-.", "bias = variance"):
-        table[f"time of {label}"] = stop = stops[rule].sel(metric=metric).to_pandas()
-        for line in ax.get_lines()[: len(estimators)]:
-            ax.axvline(stop[line.get_label()], color=line.get_color(), linestyle=dashes, lw=1)
-        if stop.notna().any():
-            ax.plot([], [], dashes, color="0.4", linewidth=1, label=label)
-    ax.legend(loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize="small")
+    for rule, label in ("risk", "least risk"), ("balance", "bias = variance"):
+        table[f"time of {label}"] = stops[rule].sel(metric=metric).to_pandas()
+    if not np.isnan(balance := table.loc["sgf", "time of bias = variance"]):
+        ax.axvline(balance, color="0.4", linestyle="-.", lw=1, label="SGF's bias = variance")
     print(f"\n{metric}\n{table.to_string(float_format='{:.4f}'.format, na_rep='-')}")
+panels[0, 0].set_title("Risk and its bounds; markers show the least")
+panels[0, 1].set_title("Excess over gradient flow")
+figure.legend(handles=panels[1, 0].lines, loc="outside lower center", ncols=4, frameon=False)
 figure.savefig("paper_risk.png")
 
 print("\nLargest ratios to ridge (estimation) for weaker signals")

@@ -123,7 +123,7 @@ def test_a_mistake_gives_one_message_and_status_2(command, arguments, message):
 def test_each_cell_has_one_row_and_the_last_line_concludes(command, tmp_path, text, rows, ending):
     (tmp_path / "s.toml").write_text(f'estimators = ["ridge", "sgd"]\n{text}')
     shown = command("run", "s.toml").stdout
-    assert len(re.findall(r"(?m) (ridge|sgd)  ", shown)) == rows
+    assert len(re.findall(r" (ridge|sgd) +\d", shown)) == rows
     assert re.search(ending + r"\.\n$", shown)
 
 

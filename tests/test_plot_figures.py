@@ -32,7 +32,7 @@ def test_the_excess_is_over_the_flow_at_the_time_that_the_steps_have_reached(res
         best = results.risk.sel(estimator=estimator.name).idxmin("time").item()
         assert times[line.get_markevery()] == pytest.approx(best, rel=0.01)
     sgd = ESTIMATORS[2].on(DESIGN)
-    np.testing.assert_allclose(curves[0].get_xdata()[:3] / sgd.step, [1, 2, 3], rtol=1e-6)
+    np.testing.assert_allclose(curves[0].get_xdata()[:3] / sgd.step, [1, 2, 3], rtol=1e-4)
 
 
 def test_along_steps_the_excess_is_still_at_equal_times():

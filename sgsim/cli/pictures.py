@@ -40,7 +40,7 @@ def draw_study(study: Study, results: xr.Dataset, folder: Path, overwrite: bool)
         say("There are too many estimators to draw; choose some of results.nc, and use sgsim.plot.")
     elif ((points > 0) & (points < math.inf)).any():
         figures["overview.png"] = plot.overview(
-            results, over=_flow(study, results), figure=Figure()
+            results, over=_flow(study, results, folder), figure=Figure()
         )
         figures["bias_variance.png"] = plot.bias_variance_panels(results, figure=Figure())
         if "path" in results:
@@ -56,7 +56,7 @@ def draw_study(study: Study, results: xr.Dataset, folder: Path, overwrite: bool)
     return [name for name, figure in figures.items() if save(figure, folder / name, overwrite)]
 
 
-def _flow(study: Study, results: xr.Dataset) -> str | xr.Dataset:
+def _flow(study: Study, results: xr.Dataset, folder: Path) -> str | xr.Dataset:
     """Return gradient flow's label, or else its results at the times that the study has reached."""
     times = results["time"].values
     if along(results) != "time":
@@ -66,7 +66,8 @@ def _flow(study: Study, results: xr.Dataset) -> str | xr.Dataset:
     elif find_label(results, GradientFlow.name):
         return GradientFlow.name
     designs = study.designs if "design" in results.dims else study.designs["design"]
-    return Study(designs, [GradientFlow()], times=times, metrics=[leading_metric(results)]).run()
+    flow = Study(designs, [GradientFlow()], times=times, metrics=[leading_metric(results)])
+    return flow.run(cache=folder / "cache")
 
 
 def _panels(

@@ -48,7 +48,8 @@ def overview(
     designs = results.sizes.get("design", 1)
     blocks = []
     for index in range(min(designs, _MOST_DESIGNS)):
-        own, flow = (_of_design(one, index) for one in (results, over))
+        own = results.isel(design=index, missing_dims="ignore")
+        flow = over if isinstance(over, str) else over.isel(design=index, missing_dims="ignore")
         own, choice = thinned(one_metric(own, metric), of)
         blocks.append((own, flow, _description(own) + choice))
     columns = 1 if len(blocks) == 1 else 3 if len(blocks) in (3, 5, 6) else 2
@@ -134,12 +135,6 @@ def _note_the_best(ax: Axes, one: Series) -> None:
         text += f", {percent(noise / least)} algorithmic"
     backing = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1}
     ax.text(0.99, 0.99, text, transform=ax.transAxes, ha="right", va="top", size=8, bbox=backing)
-
-
-def _of_design(results: str | xr.Dataset, index: int) -> str | xr.Dataset:
-    if isinstance(results, xr.Dataset) and "design" in results.dims:
-        return results.isel(design=index)
-    return results
 
 
 def _description(results: xr.Dataset) -> str:

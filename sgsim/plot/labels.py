@@ -32,7 +32,7 @@ def fitted(text: str, width: int, lines: int = 1) -> str:
 
 def inches(text: str) -> float:
     """Return the width of a line of `text` in the usual font size."""
-    font = font_manager.FontProperties(families(text))
+    font = font_manager.FontProperties(family=families(text))
     with warnings.catch_warnings(action="ignore"):  # drawing it tells of missing letters
         return text_to_path.get_text_width_height_descent(text, font, ismath=False)[0] / 72
 

@@ -3,6 +3,7 @@
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from numpy.typing import NDArray
 
 from sgsim import analysis, checks
 from sgsim.analysis.reading import (
@@ -45,7 +46,7 @@ def ratio(
     series = split(one_metric(compared, metric), "ratio")
     is_smooth = "steps" not in results or of_estimator(results["steps"], results, to).isnull().all()
     if along(results) == "time" and is_smooth:
-        series = [_without_rounding(one) for one in series]
+        series = [one if one.unstable else _without_rounding(one) for one in series]
     label = f"{axis_label(ratios, results, metric)}\nat equal {along(results)}"
     ax = style.axes(ax)
     limits = frames.whole(series, ["ratio"])
@@ -167,7 +168,7 @@ def _excess(one: Series, reference: xr.Dataset, of: str) -> tuple[Array, Array, 
     return points, np.clip(gaps, -1e100, 1e100), stderr, best
 
 
-def _ends_of_steps(one: Series) -> tuple[Array, Array]:
+def _ends_of_steps(one: Series) -> tuple[NDArray[np.intp], Array]:
     """Return the positions to draw, and the times that the method has really reached there.
 
     At time t a method has taken the nearest whole number of steps. Set against a flow at t itself,
