@@ -158,6 +158,18 @@ def test_the_spectrum_is_accurate_by_every_route(condition, wide):
         np.testing.assert_allclose(vectors.T @ vectors, np.eye(30), rtol=0, atol=1e-12)
 
 
+@pytest.mark.parametrize("beta", [np.linspace(-1, 1, 400), sgsim.Prior(2.0)])
+def test_a_very_wide_designs_ridge_is_right_without_forming_v(beta, monkeypatch):
+    X = np.random.default_rng(0).standard_normal((30, 400)) * np.geomspace(1, 10, 30)[:, None]
+    monkeypatch.setattr(sgsim.problem.directions.Directions, "matrix", None)
+    design = Design(X, beta=beta, noise_variance=0.5)
+    ridge, smoother = sgsim.estimators.Ridge().on(design), X.T @ np.linalg.inv(X @ X.T + np.eye(30))
+    np.testing.assert_allclose(ridge.path(30), smoother @ design.y, rtol=0, atol=1e-13)
+    missed = smoother @ X - np.eye(400)
+    bias = np.sum((missed @ beta) ** 2) if np.ndim(beta) else 2 * np.sum(missed**2) / 400
+    np.testing.assert_allclose(ridge.risk(30), bias + 0.5 * np.sum(smoother**2), rtol=1e-12)
+
+
 def test_the_drawn_response_follows_the_model_and_not_the_users_stream():
     rows = np.random.default_rng(0).standard_normal((4000, 1))
     noise = Design(rows, beta=[2], noise_variance=9).y - 2 * rows[:, 0]

@@ -32,7 +32,7 @@ class Source:
     def averaged(cls, design: Design) -> "Source":
         """Over the noise, and over the prior if there is one."""
         spectrum, n, noise = design.spectrum, design.n, design.noise_variance
-        mean, variance, covariance = design.signal.in_basis(spectrum.V)
+        mean, variance, covariance = design.signal.in_basis(spectrum.directions)
         variances = variance + noise / (n * spectrum.eigenvalues)
         unexplained = np.zeros(n)
         if design.rank < n - design.centred:

@@ -340,16 +340,16 @@ class Design(Problem):
         return self.spectrum.refined_least_squares(self.X, responses)
 
     def to_basis(self, coefficients: Array) -> Array:
-        return coefficients @ self.spectrum.V
+        return self.spectrum.directions.to_basis(coefficients)
 
     def from_basis(self, coordinates: Array) -> Array:
-        return coordinates @ self.spectrum.V.T
+        return self.spectrum.directions.from_basis(coordinates)
 
     def trace(self, function: OfEigenvalues, metric: Metric) -> Array:
         return function(self.eigenvalues) @ metric.diagonal
 
     def filter_bias(self, gains: OfEigenvalues, metric: Metric) -> Array:
-        return filter_bias(self._signal, self.spectrum.V, gains(self.eigenvalues), metric)
+        return filter_bias(self._signal, self.spectrum.directions, gains(self.eigenvalues), metric)
 
     def filter_variance(self, gains: OfEigenvalues, metric: Metric) -> Array:
         variance = self.trace(lambda s: gains(s) ** 2 / s, metric)

@@ -150,13 +150,13 @@ class Metric:
     @classmethod
     def build(cls, name: str, form: Form, spectrum: Spectrum, diagonal: Array | None) -> "Metric":
         """Put `form` in the basis V. Where that is known to give a `diagonal`, use it as it is."""
-        V, dense = spectrum.V, None
+        (p, rank), dense = spectrum.directions.shape, None
         if diagonal is None:
-            dense = form.apply(V.T) @ V
+            dense = form.apply(spectrum.V.T) @ spectrum.V
             dense = frozen((dense + dense.T) / 2)
             diagonal = np.diag(dense)
         outside = 0.0
-        if name != "in_sample" and V.shape[0] > V.shape[1]:
+        if name != "in_sample" and p > rank:
             trace = float(form.entries().sum())
             outside = trace - float(diagonal.sum())
             if outside < 1e-12 * trace:

@@ -90,7 +90,7 @@ def fit_prior(
     """
     if not y.any():
         return prior or Prior(0.0), noise_variance or 0.0
-    n, p = len(y), len(spectrum.V)
+    n, p = len(y), spectrum.directions.shape[0]
     projection = y @ spectrum.U
     # y falls into independent groups, each with a count, a sum of squares, and the variance
     # R² gain + σ²: one for each eigenvalue, and one for the residual.

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from sgsim import checks
 from sgsim.checks import Array, frozen
+from sgsim.problem.directions import Directions
 from sgsim.problem.labels import Names, by_feature
 from sgsim.problem.prior import Prior, fit_prior
 from sgsim.problem.spectrum import Spectrum, check_size, decompose
@@ -95,12 +96,12 @@ class Signal:
         """E ‖β₀ - start‖²."""
         return float(self.mean @ self.mean + self.variances.sum())
 
-    def in_basis(self, V: Array) -> tuple[Array, float, Array | None]:
+    def in_basis(self, V: Directions) -> tuple[Array, float, Array | None]:
         """Return the mean of Vᵀ(β₀ - start), and its covariance as a number × I + a matrix."""
         variances = self.variances
         if np.ptp(variances) == 0:
-            return self.mean @ V, float(variances[0]), None
-        return self.mean @ V, 0.0, (V.T * variances) @ V
+            return V.to_basis(self.mean), float(variances[0]), None
+        return V.to_basis(self.mean), 0.0, (V.matrix.T * variances) @ V.matrix
 
     def draw(self, rng: np.random.Generator) -> Array:
         """Return β₀, drawn if it has a prior."""

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from sgsim.alignment import aligned_zeros, whole_lines
 from sgsim.checks import Array, LimitError, frozen
+from sgsim.problem.directions import Directions
 from sgsim.threads import SMALL_PRODUCT, one_blas_thread
 
 EPSILON = float(np.finfo(np.float64).eps)
@@ -15,6 +16,8 @@ EPSILON = float(np.finfo(np.float64).eps)
 _TALL, _LEAST_WORK = 1.5, 1e5
 # Its eigenvalues' least ratio for one pass and for two, and the least that is safe from underflow.
 _ONE_PASS, _TWO_PASSES, _LEAST_SQUARE = 1e-3, 1e-12, 1e-200
+# From this many columns for each row, leaving V as a product adds at most a tenth to each use.
+_VERY_WIDE = 10
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -37,7 +40,12 @@ class Spectrum:
 
     eigenvalues: Array = attrs.field(converter=frozen)
     U: Array = attrs.field(converter=frozen)
-    V: Array = attrs.field(converter=frozen)
+    #: V, for products with it.
+    directions: Directions
+
+    @property
+    def V(self) -> Array:
+        return self.directions.matrix
 
     @cached_property
     def rows(self) -> Array:
@@ -72,7 +80,7 @@ class Spectrum:
         The residual comes from X itself, so the step removes the SVD's own rounding error.
         """
         fit = self.least_squares(y)
-        return fit + self.least_squares(y - (fit @ self.V.T) @ X.T)
+        return fit + self.least_squares(y - self.directions.from_basis(fit) @ X.T)
 
     def __repr__(self) -> str:
         s = self.eigenvalues
@@ -100,8 +108,11 @@ def decompose(X: Array, offset: Array | None, rounding: Array) -> Spectrum:
     if not keep.any():
         raise ValueError("X does not vary beyond rounding error, so there is nothing to fit")
     if not keep.all():
-        singular_values, U, V = singular_values[keep], U[:, keep], V[:, keep]
-    return Spectrum(singular_values**2 / n, np.ascontiguousarray(U), np.ascontiguousarray(V))
+        singular_values, U, V = singular_values[keep], U[:, keep], Directions(V.matrix[:, keep])
+    if V.mixing is None or X.shape[1] < _VERY_WIDE * n:
+        with one_blas_thread(X.size * len(singular_values) < SMALL_PRODUCT):
+            V = Directions(V.matrix)
+    return Spectrum(singular_values**2 / n, np.ascontiguousarray(U), V)
 
 
 def rank_at_equal_sizes(X: Array, offset: Array | None, rounding: Array) -> int:
@@ -114,29 +125,31 @@ def rank_at_equal_sizes(X: Array, offset: Array | None, rounding: Array) -> int:
 
 
 def _significant(
-    singular_values: Array, V: Array, n: int, offset: Array | None, rounding: Array
+    singular_values: Array, V: Directions, n: int, offset: Array | None, rounding: Array
 ) -> NDArray[np.bool_]:
     """Return which singular values stand above rounding error."""
-    p = len(V)
+    p = V.shape[0]
     keep: NDArray[np.bool_] = singular_values > EPSILON * max(n, p) * singular_values[0]
     if offset is not None:
         # Centring leaves rounding error of the size of the uncentred values, and uses up a row.
-        keep &= singular_values > EPSILON * np.sqrt(n) * (np.abs(offset) @ np.abs(V))
+        keep &= singular_values > EPSILON * np.sqrt(n) * (np.abs(offset) @ np.abs(V.matrix))
         keep[n - 1 :] = False
     if rounding.any():
         # Independent errors of size e in an n×p matrix have singular values up to e(√n + √p).
-        keep &= singular_values > (np.sqrt(n) + np.sqrt(p)) * np.sqrt(rounding**2 @ V**2)
+        keep &= singular_values > (np.sqrt(n) + np.sqrt(p)) * np.sqrt(rounding**2 @ V.matrix**2)
     return keep
 
 
-def _svd(X: Array) -> tuple[Array, Array, Array]:
+def _svd(X: Array) -> tuple[Array, Array, Directions]:
     n, p = X.shape
     with one_blas_thread(n * p * min(n, p) < SMALL_PRODUCT):
         left, singular_values, right = _tall_svd(X if n >= p else X.T)
-    return (left, singular_values, right) if n >= p else (right, singular_values, left)
+        if n >= p:
+            return left.matrix, singular_values, Directions(right)
+        return right, singular_values, left
 
 
-def _tall_svd(X: Array) -> tuple[Array, Array, Array]:
+def _tall_svd(X: Array) -> tuple[Directions, Array, Array]:
     """Return U, σ and V, with X = U diag(σ) Vᵀ, for X with at least as many rows as columns.
 
     XᵀX is several times quicker to decompose, but squares the condition number. Where that costs
@@ -150,11 +163,11 @@ def _tall_svd(X: Array) -> tuple[Array, Array, Array]:
         squares, V = np.linalg.eigh(np.where(np.isfinite(gram), gram, 0))
         if squares[0] > max(_TWO_PASSES * squares[-1], _LEAST_SQUARE):
             values, V = np.sqrt(squares[::-1]), V[:, ::-1]
-            U = X @ (V / values)
             if squares[0] > _ONE_PASS * squares[-1]:
-                return U, values, V
+                return Directions(X, V / values), values, V
+            U = X @ (V / values)
             factor = np.linalg.cholesky(U.T @ U, upper=True)
             left, values, right = np.linalg.svd(factor * values)
-            return U @ np.linalg.solve(factor, left), values, V @ right.T
+            return Directions(U @ np.linalg.solve(factor, left)), values, V @ right.T
     U, values, right = np.linalg.svd(X, full_matrices=False)
-    return U, values, right.T
+    return Directions(U), values, right.T
