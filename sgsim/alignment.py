@@ -17,6 +17,10 @@ def aligned_zeros(shape: tuple[int, ...]) -> Array:
     return buffer[first : first + size].reshape(shape)
 
 
-def whole_lines(width: int) -> int:
-    """Return `width`, rounded up so that every row of an aligned matrix begins at a cache line."""
-    return width + -width % _NUMBERS_A_LINE
+def padded(matrix: Array) -> Array:
+    """Return a read-only copy, with columns of zeros so that each row begins at a cache line."""
+    count, width = matrix.shape
+    copy = aligned_zeros((count, width + -width % _NUMBERS_A_LINE))
+    copy[:, :width] = matrix
+    copy.flags.writeable = False
+    return copy

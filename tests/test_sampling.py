@@ -109,6 +109,13 @@ def test_a_run_is_the_same_whether_carried_as_coefficients_or_as_weights_of_rows
         assert 0 < np.abs(dual - primal).max() < 1e-10 * np.abs(primal).max()
 
 
+def test_a_full_batch_run_on_padded_rows_is_gradient_descent():
+    design = sgsim.Design.synthetic(40, 13)
+    assert design.spectrum.padded_rows.shape == (40, 16)
+    path = e.SGD(batch_size=40, replace=False).on(design).path(TIMES)
+    np.testing.assert_allclose(path, e.GradientDescent().on(design).path(TIMES), atol=1e-13)
+
+
 @pytest.mark.parametrize("cls", STEPPED)
 def test_a_stepped_run_is_the_same_at_whichever_times(cls, tall, monkeypatch):
     estimator = cls(batch_size=4).on(tall)

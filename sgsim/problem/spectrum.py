@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from sgsim.alignment import aligned_zeros, whole_lines
+from sgsim.alignment import padded
 from sgsim.checks import Array, LimitError, frozen
 from sgsim.problem.directions import Directions
 from sgsim.threads import SMALL_PRODUCT, one_blas_thread
@@ -18,6 +18,8 @@ _TALL, _LEAST_WORK = 1.5, 1e5
 _ONE_PASS, _TWO_PASSES, _LEAST_SQUARE = 1e-3, 1e-12, 1e-200
 # From this many columns for each row, leaving V as a product adds at most a tenth to each use.
 _VERY_WIDE = 10
+# Shorter rows would grow too much by padding, and more numbers than this would not stay in cache.
+_LEAST_PADDED_RANK, _MOST_PADDED = 12, 2_000_000
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -53,13 +55,16 @@ class Spectrum:
         return frozen(np.ascontiguousarray(self.U * self._singular_values))
 
     @cached_property
+    def padded_rows(self) -> Array:
+        """`rows` for the sampler, followed by columns of zeros where that makes it quicker."""
+        pays = self.U.shape[1] >= _LEAST_PADDED_RANK and self.U.size <= _MOST_PADDED
+        return padded(self.rows) if pays else self.rows
+
+    @cached_property
     def row_products(self) -> Array:
-        """XXᵀ for the sampler, with columns of zeros added to fill each row's last cache line."""
-        n = len(self.U)
-        products = aligned_zeros((n, whole_lines(n)))
-        with one_blas_thread(n * self.U.size < SMALL_PRODUCT):
-            products[:, :n] = self.rows @ self.rows.T
-        return frozen(products)
+        """XXᵀ for the sampler, followed by columns of zeros."""
+        with one_blas_thread(len(self.U) * self.U.size < SMALL_PRODUCT):
+            return padded(self.rows @ self.rows.T)
 
     @cached_property
     def feedback(self) -> float:

@@ -69,7 +69,7 @@ def _on_rows(
     growth = min(total, s[0] / s[-1] if rank == n - design.centred else np.inf)
     is_worthwhile = n < 1.5 * rank and count * total * batches.size > n * n / 8
     is_dual = bool(is_worthwhile and growth < _MOST_GROWTH)
-    rows = spectrum.row_products if is_dual else A
+    rows = spectrum.row_products if is_dual else spectrum.padded_rows
     saved = np.zeros((count, len(stops), rows.shape[1]))
     steps_a_call = _steps_a_call(rule, batches, saved.shape[-1])
     longest = total if rule.is_constant else min(total, _STEPS_A_READING)
@@ -90,7 +90,7 @@ def _on_rows(
     with one_blas_thread(count * len(stops) * spectrum.V.size < 1e9):
         share_runs(run, count, max(steps_a_call // max(longest, n), 1))
         flat = saved.reshape(-1, saved.shape[-1])
-        paths = (flat[:, :n] @ A if is_dual else flat) @ spectrum.V.T
+        paths = (flat[:, :n] @ A if is_dual else flat[:, :rank]) @ spectrum.V.T
     paths[~np.isfinite(flat).all(axis=1)] = np.inf
     return paths.reshape(count, len(stops), -1)
 

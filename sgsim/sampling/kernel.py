@@ -13,7 +13,7 @@ class Rows(NamedTuple):
     """What batches are drawn from, and how.
 
     The state is made of coefficients, with `rows` = X. If `is_dual` it is made of the α with
-    β = Xᵀα, and `rows` = XXᵀ, which may end in columns of zeros.
+    β = Xᵀα, and `rows` = XXᵀ. Either may end in columns of zeros.
     `cumulative` and `weights` are empty if all rows are equally likely.
     No row comes twice within `distinct_steps`, the last of which takes the rows that are left.
     With `in_order`, rows are not drawn but used up from the first.
