@@ -38,8 +38,12 @@ def error(problem, estimator, step, steps):
     return bound.risk(steps=steps, metric=problem.metrics[-1]) + problem.noise_variance
 
 
-def test_a_plugin_that_is_sgd_gets_sgds_advice(design):
-    ours, theirs = (tune(design, estimator=one, batch_sizes=[1, 8]) for one in (None, Plain()))
+@pytest.mark.parametrize("probabilities", [None, "row_norms"])
+def test_a_plugin_that_is_sgd_gets_sgds_advice(design, probabilities):
+    ours, theirs = (
+        tune(design, estimator=method(probabilities=probabilities), batch_sizes=[1, 8])
+        for method in (SGD, Plain)
+    )
     np.testing.assert_allclose(theirs.steps, ours.steps, rtol=0.02)
     assert theirs.full_batch_steps == ours.full_batch_steps
     assert theirs.critical_batch_size == ours.critical_batch_size

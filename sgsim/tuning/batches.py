@@ -21,7 +21,8 @@ from sgsim.tuning.setting import Setting
 _CRITICAL_RATIO = 2
 # On a population: the largest batch that is tried by default, and one that stands for all its rows.
 _LARGEST_FRESH, _ENDLESS = 2**12, 2**60
-_EXTRAS = ("weight_decay", "schedule", "average", "probabilities", "shuffle")
+# With any of these, SGD's mean is no longer gradient descent, on which `Search` rests.
+_EXTRAS = ("weight_decay", "schedule", "average", "shuffle")
 
 
 def batch_sizes_for(
