@@ -1,10 +1,22 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import matplotlib
 import numpy as np
 import pytest
+import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that it is limited too)
+from threadpoolctl import threadpool_limits
 
 import sgsim
 
 matplotlib.use("Agg")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_blas_thread():
+    """The oracles' many small products take ten times as long if threads wait for a busy core."""
+    # Set from a thread that ends, so that no thread owns the limit and tests can set their own.
+    with ThreadPoolExecutor(1) as other:
+        other.submit(threadpool_limits, 1, "blas").result()
 
 
 @pytest.fixture(scope="session")

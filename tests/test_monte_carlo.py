@@ -92,13 +92,15 @@ def test_one_set_of_runs_serves_every_metric_and_method(tall, monkeypatch):
 
 
 def test_memory_does_not_grow_with_the_runs():
-    design, times, peaks = sgsim.Design.synthetic(10, 40), np.linspace(0, 1, 50), []
-    for runs in (100, 1000):
+    """It does up to about a thousand, while the sample of the tail fills."""
+    design, times, peaks = sgsim.Design.synthetic(10, 40), np.linspace(0, 0.02, 20), []
+    PlainSGD(runs=2).on(design).risk(times)  # so that imports do not count
+    for runs in (1100, 2200):
         tracemalloc.start()
         PlainSGD(runs=runs).on(design).risk(times)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[1] < 1.2 * peaks[0]
+    assert peaks[1] < 1.1 * peaks[0]
 
 
 def test_a_plain_loop_that_overflows_gives_inf(tall):
