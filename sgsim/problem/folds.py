@@ -1,5 +1,6 @@
 """A design's training rows, split for cross-validation."""
 
+import math
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -30,7 +31,8 @@ def check_folds(folds: Any, design: Problem) -> int:
             f"folds={count} is more than the design's {design.n} rows; folds={design.n} leaves "
             "one out at a time"
         )
-    if design.centred and count * 2 > design.n * (count - 1):
+    fewest_to_train_on = design.n - math.ceil(design.n / count)
+    if design.centred and fewest_to_train_on < 2:
         raise ValueError(f"folds={count} leaves one of the {design.n} rows to train on")
     return count
 

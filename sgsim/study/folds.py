@@ -111,11 +111,8 @@ class Validation:
         """Run the trials, given the runs of any folds that are already `simulated`."""
         estimator, folds, points = trials.estimator, trials.folds, trials.points
         errors, left = np.empty((len(folds), len(points))), np.arange(len(folds))
-        if (
-            folds.count == estimator.design.n
-            and folds.repeats == 1
-            and _is_a_free_filter(estimator)
-        ):
+        leaves_one_out = folds.count == estimator.design.n and folds.repeats == 1
+        if leaves_one_out and _is_a_free_filter(estimator):
             reader, times = trials.read(_pinned(estimator))
             left = filtered_errors(reader, folds, times, out=errors)
         heavy, unstable = np.zeros(len(points), dtype=bool), 0

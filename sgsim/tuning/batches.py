@@ -34,7 +34,7 @@ def batch_sizes_for(
             raise ValueError(f"{estimator.name} takes the full gradient, so it has no batch_sizes")
         return [_all_rows(problem)]
     if given is None:
-        return _powers_of_two(problem.n if isinstance(problem, Design) else _LARGEST_FRESH)
+        return _powers_of_two(_all_rows(problem) if problem.has_rows else _LARGEST_FRESH)
     listed = given if np.iterable(given) and not isinstance(given, str) else [given]
     sizes = sorted({checks.integer("each of batch_sizes", size) for size in listed})
     if not sizes:
@@ -44,7 +44,7 @@ def batch_sizes_for(
 
 
 def _all_rows(problem: Design | Population) -> int:
-    return problem.n if isinstance(problem, Design) else _ENDLESS
+    return int(min(problem.training_rows, _ENDLESS))
 
 
 def _powers_of_two(most: int) -> list[int]:

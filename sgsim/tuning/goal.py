@@ -17,6 +17,10 @@ from sgsim.tuning import curves
 DEFAULT_TOLERANCE = 0.01
 # The steps grow as the inverse of the gap between the target and the best that small steps attain.
 _MARGIN = 0.005
+# A widened tolerance is rounded up to whole thousandths.
+_PARTS = 1000
+# Errors are searched between these multiples of 1/L and of 1/μ.
+_FIRST_TIME, _LAST_TIME = 1e-3, 2000
 _NAMES = {
     "test": "test error",
     "prediction": "model-based prediction error",
@@ -45,11 +49,11 @@ class Error:
     @property
     def horizon(self) -> float:
         """A time by which every curve has settled, even at 0.99 of the largest stable step."""
-        return float(2000 / self.problem.eigenvalues[-1])
+        return float(_LAST_TIME / self.problem.eigenvalues[-1])
 
     @property
     def times(self) -> Array:
-        return curves.log_grid(1e-3 / self.problem.eigenvalues[0], self.horizon)
+        return curves.log_grid(_FIRST_TIME / self.problem.eigenvalues[0], self.horizon)
 
     def __call__(self, estimator: Estimator, times: Array) -> Array:
         if self.metric == "test":
@@ -110,7 +114,7 @@ class Goal:
     @property
     def workable_tolerance(self) -> float:
         """The default tolerance, or more if that would leave no margin above SGD's own best."""
-        needed = math.ceil(1000 * ((1 + _MARGIN) * (1 + self.flow_excess) - 1)) / 1000
+        needed = math.ceil(_PARTS * ((1 + _MARGIN) * (1 + self.flow_excess) - 1)) / _PARTS
         return max(needed, DEFAULT_TOLERANCE)
 
     @cached_property

@@ -193,7 +193,7 @@ def _assemble(
     )
     is_floor = goal.is_exact_fit and not is_given
     exact = " (set just above 0, since ridge fits exactly)" if is_floor else ""
-    rows = problem.n if isinstance(problem, Design) else np.nan
+    rows = problem.training_rows if problem.has_rows else np.nan
     along = {
         "max_step_size": (limits, "largest stable step size"),
         "step_size": (step_sizes, "step size that reaches the target soonest"),

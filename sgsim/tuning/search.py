@@ -22,9 +22,12 @@ from sgsim.tuning import curves
 from sgsim.tuning.goal import Goal
 from sgsim.tuning.setting import GAIN, HIGHEST, LOWEST, Setting, place_of, step_at
 
+# In places: the scan's stride, and then those of each zoom.
 _STRIDES = (48, 12, 3, 1)
 # A solved step this far above another says little about those between them.
 _REACH = 96
+# Below this step, over 1/L, gradient descent is as good as its flow.
+_SMALL_STEP = 0.25
 
 
 @attrs.frozen(kw_only=True)
@@ -108,7 +111,7 @@ class Search:
 
     def _is_small(self, step: float) -> bool:
         """Whether gradient descent follows its flow, so that smaller steps only take longer."""
-        return bool(step * self._goal.error.problem.eigenvalues[0] < 0.25)
+        return bool(step * self._goal.error.problem.eigenvalues[0] < _SMALL_STEP)
 
     def _score(self, place: int) -> tuple[float, float]:
         """Return the model's number of steps."""

@@ -7,6 +7,8 @@ import numpy as np
 # which resolves both tiny f and f near 1.
 _SPACING = 1 / 128
 HIGHEST, LOWEST = 588, -3840  # f = 0.99 and 1e-13
+# Past both of those, but short of 0 and 1, whose odds have no logarithm.
+_OFF_THE_ENDS = 1e-15
 #: A smaller saving than this share of the steps is not worth another solve.
 GAIN = 0.01
 
@@ -28,5 +30,6 @@ def step_at(place: int, limit: float) -> float:
 
 def place_of(fraction: float) -> int:
     """Return the place that is nearest to this fraction of the limit."""
-    odds = np.clip(fraction, 1e-300, 0.999) / max(1 - fraction, 0.001)
+    inside = np.clip(fraction, _OFF_THE_ENDS, 1 - _OFF_THE_ENDS)
+    odds = inside / (1 - inside)
     return int(np.clip(round(np.log(odds) / _SPACING), LOWEST, HIGHEST))
