@@ -12,6 +12,8 @@ from sgsim.estimators import SGD, GradientDescent, MomentumSGD, Ridge, ShuffledS
 from sgsim.problem.folds import Folds
 from sgsim.schedules import Cosine
 from sgsim.tuning import AdviceWarning, OutOfReachWarning, tune
+from sgsim.tuning.batches import BatchSizes
+from sgsim.tuning.goal import Error, Goal
 
 
 @attrs.frozen(kw_only=True)
@@ -38,10 +40,10 @@ def error(problem, estimator, step, steps):
     return bound.risk(steps=steps, metric=problem.metrics[-1]) + problem.noise_variance
 
 
-@pytest.mark.parametrize("probabilities", [None, "row_norms"])
-def test_a_plugin_that_is_sgd_gets_sgds_advice(design, probabilities):
+@pytest.mark.parametrize(("probabilities", "sizes"), [(None, [1, 8]), ("row_norms", [32])])
+def test_a_plugin_that_is_sgd_gets_sgds_advice(design, probabilities, sizes):
     ours, theirs = (
-        tune(design, estimator=method(probabilities=probabilities), batch_sizes=[1, 8])
+        tune(design, estimator=method(probabilities=probabilities), batch_sizes=sizes)
         for method in (SGD, Plain)
     )
     np.testing.assert_allclose(theirs.steps, ours.steps, rtol=0.02)
@@ -60,6 +62,12 @@ def test_no_step_on_a_grid_is_sooner_for_another_method(design, estimator):
     sooner = [steps - 1] if estimator.schedule else np.arange(steps)
     for step in float(row.max_step_size) * np.geomspace(0.02, 0.99, 15):
         assert error(design, estimator, step, sooner).min() > row.target
+
+
+def test_a_larger_batch_never_needs_more_steps():
+    population = sgsim.Population.power_law(30, 1.0, noise_variance=0.1)
+    batches = BatchSizes(Goal.measure(Error.choose(population, None)).at(0.12), MomentumSGD())
+    assert batches.setting(2048).steps >= batches.setting(4096).steps
 
 
 def test_a_full_gradient_has_one_row_and_a_shuffle_no_limit(design):

@@ -32,6 +32,7 @@ _FIRST_STRIDE, _LAST_STRIDE = 32, 8
 _SPARE = 1.3
 # A method with no known limit may take up to this many times the limit of plain SGD.
 _WITHOUT_LIMIT = 100
+_UNKNOWN = Setting(np.nan)
 
 
 class Alternation:
@@ -47,25 +48,38 @@ class Alternation:
             self._top = _WITHOUT_LIMIT * self._usual
         self._own_runs = _ends_where_asked(estimator)
         self._at, self._lowest = cache(self._bind), cache(self._least_error)
+        self._early: dict[int, Array] = {}
 
-    def run(self, step_size: float = np.nan, steps: float = np.nan) -> Setting:
-        """Return the best setting, starting from a guess at it if there is one."""
+    def run(self, smaller: Setting = _UNKNOWN, ratio: float = 1.0) -> Setting:
+        """Return the best setting, given any that is best for a batch `ratio` times smaller."""
         goal = self._goal
         if goal.initial_error <= goal.target:
             return Setting(self._limit, steps=0, error=goal.initial_error)
-        if not self._top or (found := self._reach(step_size, steps)) is None:
+        guess = smaller.step_size * ratio, smaller.steps / ratio
+        if not self._top or (found := self._reach(*guess)) is None:
             return Setting(self._limit)
-        place, count = found[0], self._first_count(*found, _FEW)
-        while count > 1:
-            fewer = min(count - 1, np.floor((1 - GAIN) * count))
-            better = self._best_place(place, fewer, _LAST_STRIDE)
-            if self._lowest(better, fewer) > goal.target:
-                break
-            place, count = better, self._first_count(better, fewer, _FEW)
+        place, count = self._descend(*found)
+        if smaller.steps < count:  # less noise needs no more steps, so this is the wrong dip
+            other = self._best_place(place_of(smaller.step_size / self._top), smaller.steps, 1)
+            if self._lowest(other, smaller.steps) <= goal.target:
+                place, count = self._descend(other, smaller.steps)
         swings = min(_SWINGS * max(self._default.gain, 1), _MOST_SWINGS)
         count = self._first_count(place, count, int(swings))
         error = float(self._errors(place, np.array([count]))[0])
         return Setting(self._limit, self._at(place).step, count, error)
+
+    def _descend(self, place: int, count: float) -> tuple[int, float]:
+        """Alternate the two moves, from a place that meets the target within `count`."""
+        count = self._first_count(place, count, _FEW)
+        while count > 1:
+            fewer = min(count - 1, np.floor((1 - GAIN) * count))
+            # A few steps are so sensitive to their size that every place counts.
+            finest = 1 if fewer <= _FEW else _LAST_STRIDE
+            better = self._best_place(place, fewer, finest)
+            if self._lowest(better, fewer) > self._goal.target:
+                break
+            place, count = better, self._first_count(better, fewer, _FEW)
+        return place, count
 
     def _reach(self, step_size: float, steps: float) -> tuple[int, float] | None:
         """Return a place and a count within which it meets the target, if any do."""
@@ -83,7 +97,7 @@ class Alternation:
                 min(goal.flow_arrival / max(time, 1e-300), self._usual / 2) / self._top
             )
             place = min((self._lowest(at, count), at) for at in (*places, guess))[1]
-            place = self._best_place(place, count, _FIRST_STRIDE)
+            place = self._best_place(place, count, 1 if count == most <= _FEW else _FIRST_STRIDE)
             before, gap = gap, self._lowest(place, count) - goal.target
             if gap <= 0:
                 return place, count
@@ -100,12 +114,10 @@ class Alternation:
             return self._lowest(at, count)
 
         if count <= _FEW and self._default.is_exact:
-            top = min(place + 8 * _SCAN, HIGHEST)
+            top = min((place // _SCAN + 8) * _SCAN, HIGHEST)  # so that each scan meets the last
             place = min([place, *range(top, max(place - 8 * _SCAN, LOWEST), -_SCAN)], key=error)
         while error(place) == np.inf and place - 4 * _FIRST_STRIDE > LOWEST:
             place -= 4 * _FIRST_STRIDE
-        # A few steps are so sensitive to their size that every place counts.
-        finest = 1 if count <= _FEW else finest
         stride, way, growth = _FIRST_STRIDE, 1, 2
         while stride >= finest:
             for sign in (way, -way):
@@ -118,7 +130,13 @@ class Alternation:
         return place
 
     def _least_error(self, place: int, count: float) -> float:
-        return float(self._errors(place, self._looked_at(count)).min())
+        counts = self._looked_at(count)
+        if self._own_runs or count > _FEW:
+            return float(self._errors(place, counts).min())
+        # These are all the counts from 1, so one solve serves every lower count too.
+        if len(self._early.get(place, ())) < len(counts):
+            self._early[place] = self._errors(place, counts)
+        return float(self._early[place][: len(counts)].min())
 
     def _looked_at(self, count: float) -> Array:
         """Return the counts that judge a step size. More than the last, since errors may swing."""

@@ -83,8 +83,7 @@ class BatchSizes:
             search = Alternation(self._goal, estimator)
             if not smaller:
                 return search.run()
-            nearest, ratio = self._found[max(smaller)], size / max(smaller)
-            return search.run(nearest.step_size * ratio, nearest.steps / ratio)
+            return search.run(self._found[max(smaller)], size / max(smaller))
         scaled = 0.0  # the steps, if the linear scaling rule held from the smallest batch
         if smaller and estimator.batched:
             share = estimator.batch_factor / self.at(min(smaller)).batch_factor
