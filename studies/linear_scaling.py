@@ -35,7 +35,8 @@ for size, step in zip(sizes, steps, strict=True):
 grid = {"batch_size": sizes, "step_size": steps}
 crossed = sgsim.Study(design, [SGD()], metrics=["prediction"], sweep=grid).run()
 
-plot.risk(paired, metric="prediction").set_title("Step size over batch size held fixed")
+ax = plot.risk(paired, metric="prediction")
+ax.set(title="Step size over batch size held fixed", ylim=(0.13, 1))
 plt.savefig("linear_scaling.png", dpi=110)
 ax = plot.sweep(crossed, metric="prediction")
 ax.set_title("SGD's least risk; the rule is the diagonal", loc="left")

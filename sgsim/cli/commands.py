@@ -1,6 +1,8 @@
 """The commands and their options. Each loads what it needs, so that `--help` is quick."""
 
+import gc
 import inspect
+from functools import cache
 from pathlib import Path
 from typing import Annotated
 
@@ -74,6 +76,20 @@ def _default_folder(file: Path) -> Path:
     return Path("sgsim-results", file.stem if file.stem.strip(". ") else file.name)
 
 
+@cache
+def _load_libraries() -> None:
+    """Load xarray and matplotlib, sparing their many objects the search for cycles: 0.3 s."""
+    gc.disable()
+    try:
+        import matplotlib.figure  # noqa: F401
+        import xarray
+
+        xarray.DataArray([0])  # the first array loads Dask, if that is installed
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def _show_version(asked: bool) -> None:
     if asked:
         say(f"sgsim {sgsim.__version__}")
@@ -101,6 +117,7 @@ def run(
     scheduler: Scheduler = None,
 ) -> None:
     """Run a study file; with none, the paper's main comparison."""
+    _load_libraries()
     from sgsim.cli.study import carry_out
 
     file = study or Path(__file__).with_name("paper.toml")
@@ -129,6 +146,7 @@ def compare(
     scheduler: Scheduler = None,
 ) -> None:
     """Compare ridge, gradient descent, SGD and the flows on your own table."""
+    _load_libraries()
     from sgsim.cli.compare import carry_out, estimators_for
 
     with reporting_mistakes():
@@ -178,6 +196,7 @@ def tune(
     overwrite: Overwrite = False,
 ) -> None:
     """Find SGD's step size, batch size and number of steps for your own table."""
+    _load_libraries()
     from sgsim.cli.tune import carry_out
 
     with reporting_mistakes():

@@ -101,7 +101,7 @@ def save(figure: Figure, file: Path, overwrite: bool) -> bool:
         if isinstance(engine := figure.get_layout_engine(), ConstrainedLayoutEngine):
             engine.execute(figure)
         figure.set_layout_engine(None)  # with any engine, `savefig` would draw it twice
-        signed, quick = {"Software": "sgsim"}, {"compress_level": 3}
+        signed, quick = {"Software": "sgsim"}, {"compress_level": 1}
         figure.savefig(draft, format="png", dpi=_DPI, metadata=signed, pil_kwargs=quick)
     # matplotlib warns of each missing letter, each time it meets it.
     lacking = f"no installed font has all the letters in {file.name}; Noto's fonts cover most"

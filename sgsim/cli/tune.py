@@ -43,6 +43,7 @@ def carry_out(design: Design, folder: Path, overwrite: bool, **options: Any) -> 
     coefficients.write(folder, design.features, _models(tuned, design), tuned=True)
     figure = Figure(figsize=(8.5, 4.5), layout="constrained")
     plot.tuning(tuned, ax=figure.add_subplot())
+    figure.suptitle("SGD's steps against its batch size", weight="bold")
     pictures.save(figure, folder / PICTURE, overwrite)
     say(f"\nWrote {folder / output.TUNING}, {coefficients.FILE} and {PICTURE} beside it.")
 

@@ -18,9 +18,12 @@ from sgsim.plot import curves, frames, labels, ranking, relative, style
 from sgsim.plot.choosing import leading_metric, leading_variable, thinned
 from sgsim.plot.series import Series, one_metric, percent, split
 
-_WIDTH, _TITLE, _SUBTITLE, _PANELS, _ROW = 9.0, 0.38, 0.45, 3.4, 0.23
+# In inches: one design's part of a figure, and the room left of it for the axis.
+_WIDTH, _MARGIN = 9.0, 0.95
+# The heights of the title, a design's description, a row of panels with their text, and a bar.
+_TITLE, _SUBTITLE, _PANELS, _ROW = 0.38, 0.45, 3.4, 0.23
 _MOST_DESIGNS = 6
-# A given `y` spares matplotlib the search for one, which measures every tick label.
+# Given places for titles and labels spare matplotlib a search that measures every tick label.
 _HEADING: dict[str, Any] = {"loc": "left", "size": "medium", "weight": "bold", "y": 1}
 _PARTS = {
     "risk": ("risk", "black", "-"),
@@ -64,7 +67,7 @@ def overview(
         _subtitle(figure, left + _WIDTH / 2, top, description)
         top += _SUBTITLE + 0.25
         path = _panel(
-            figure, (left + 0.85, top, 3.4, _PANELS - 0.8), "a  The paths, with each optimum"
+            figure, (left + _MARGIN, top, 3.3, _PANELS - 0.8), "a  The paths, with each optimum"
         )
         series = split(own, of)
         curves.draw_optima(path, series, of, what, close_up=True)
@@ -72,9 +75,14 @@ def overview(
             figure, (left + 5.45, top, 3.35, _PANELS - 0.8), "b  Excess over gradient flow"
         )
         has_it = isinstance(flow, str) or of in flow
-        relative.draw_excess(cost, own, metric, flow, of if has_it else "risk")
+        relative.draw_excess(cost, own, metric, flow, of if has_it else "risk", path.get_xlim()[0])
         key = ranking.key_width(series)
-        box = (left + 0.85 + key, top + _PANELS + 0.1, _WIDTH - 1.05 - key, _ROW * len(series))
+        box = (
+            left + _MARGIN + key,
+            top + _PANELS + 0.1,
+            _WIDTH - _MARGIN - key - 0.2,
+            _ROW * len(series),
+        )
         bars = _panel(figure, box)
         bars.set_title("c  Each at its optimum", x=-key / box[2], **_HEADING)
         ranking.draw(bars, own, series, of)
@@ -93,13 +101,13 @@ def bias_variance_panels(
     crossing = frames.crossing(series, list(parts))
     low, high = crossing or frames.whole(series, list(parts))
     columns = 2 if len(series) == 4 else min(len(series), 3)
-    rows, width, height = math.ceil(len(series) / columns), (_WIDTH - 0.85) / columns, 2.3
+    rows, width, height = math.ceil(len(series) / columns), (_WIDTH - _MARGIN) / columns, 2.3
     figure = _sheet(figure, _WIDTH, _SUBTITLE + rows * height + 0.85, "Bias and variance")
     _subtitle(figure, _WIDTH / 2, _TITLE, _description(results) + choice)
     for index, one in enumerate(series):
         row, column = divmod(index, columns)
         top = _TITLE + _SUBTITLE + 0.35 + row * height
-        ax = _panel(figure, (0.85 + column * width, top, width - 0.15, height - 0.45))
+        ax = _panel(figure, (_MARGIN + column * width, top, width - 0.15, height - 0.45))
         ax.set_title("", size="medium", y=1).set(**labels.plain(one.label, int(11 * width), 2))
         for name, (_, colour, dashes) in parts.items():
             look = {"color": colour, "linestyle": dashes}
@@ -168,4 +176,7 @@ def _panel(figure: Figure, box: tuple[float, float, float, float], title: str = 
     left, top, width, height = np.array(box) / np.tile(figure.get_size_inches(), 2)
     ax = figure.add_axes((left, 1 - top - height, width, height))
     ax.set_title(title, **_HEADING)
+    ax.xaxis.set_label_coords(0.5, -0.3 / box[3])
+    if not title:  # such a panel has no y label to find a place for
+        ax.yaxis.set_label_coords(0, 0.5)
     return ax

@@ -33,6 +33,8 @@ def valley(series: list[Series], name: str) -> tuple[float, float]:
     """Return a range that shows each curve's least value, and its rise from there."""
     low, high = whole(series, [name])
     curves = [_positive(one.estimates(name)) for one in series if not one.unstable]
+    if any(values.min() < low for values in curves if len(values)):
+        return low, high  # an exact fit has no floor
     # The highest that any curve is at or after its least.
     rim = max((values[values.argmin() :].max() for values in curves if len(values)), default=high)
     heights = min(_VALLEY_HEIGHTS * np.log(max(rim / low, 1)), np.log(high / low))

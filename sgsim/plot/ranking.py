@@ -7,6 +7,8 @@ from matplotlib.ticker import MaxNLocator
 
 from sgsim import analysis
 from sgsim.analysis.best import NAMES
+from sgsim.analysis.reading import has_rows
+from sgsim.minimum import EXACT_FIT
 from sgsim.plot import labels, style
 from sgsim.plot.series import Series, percent
 
@@ -19,6 +21,11 @@ def key_width(series: list[Series]) -> float:
     """Return the inches that the curves' samples and names need, left of the bars."""
     names = (labels.fitted(one.label, _LONGEST_NAME) for one in series)
     return _SAMPLE + 1.03 * max(map(labels.inches, names)) + 0.2
+
+
+def _is_exact(one: Series, of: str) -> bool:
+    best = one.best(of)
+    return best is not None and bool(has_rows(one.data) and one[of][best] < EXACT_FIT * one[of][0])
 
 
 def draw(ax: Axes, results: xr.Dataset, series: list[Series], of: str) -> None:
@@ -41,7 +48,9 @@ def draw(ax: Axes, results: xr.Dataset, series: list[Series], of: str) -> None:
         lengths, texts = least, [f"{value:.4g}" for value in least]
         label = f"least {what}"
     is_shown = is_stable & np.isfinite(lengths)
-    lengths = np.where(is_shown, lengths, 0)
+    # What is left of an exact fit is rounding error, and gets no bar.
+    is_exact = np.array([_is_exact(one, of) for one in series])
+    lengths = np.where(is_shown & ~is_exact, lengths, 0)
     errors = np.where(is_shown & np.isfinite(errors), errors, 0)
     rows, beside = np.arange(len(series)), ax.get_yaxis_transform()
     looks = [style.look(row, len(series), 1) for row in range(len(series))]
@@ -62,7 +71,9 @@ def draw(ax: Axes, results: xr.Dataset, series: list[Series], of: str) -> None:
         name = ax.text(left + _SAMPLE * inch, row, "", transform=beside, va="center")
         name.set(**labels.plain(one.label, _LONGEST_NAME))
         text = texts[row] if is_shown[row] else "no best"
-        if is_shown[row] and bests[row][names["at_end"]]:
+        if is_exact[row]:
+            text = "exact fit"
+        elif is_shown[row] and bests[row][names["at_end"]]:
             text += ", at an end"
         end = max(lengths[row] + errors[row], 0)
         ax.annotate(text, (end, row), (4, 0), textcoords="offset points", va="center", size="small")
@@ -73,5 +84,7 @@ def draw(ax: Axes, results: xr.Dataset, series: list[Series], of: str) -> None:
     ax.xaxis.set_major_locator(MaxNLocator(5, steps=style.ROUND_STEPS))
     ax.xaxis.set_major_formatter("{x:g}")
     ax.set_xlabel(label)
+    if high == low:
+        ax.set_xticks([0])
     ax.axvline(0, color="black", linewidth=0.8)
     ax.spines[["top", "right", "left"]].set_visible(False)

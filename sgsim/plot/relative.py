@@ -88,9 +88,9 @@ def excess(
 
 
 def draw_excess(
-    ax: Axes, results: xr.Dataset, metric: str, over: str | xr.Dataset, of: str
+    ax: Axes, results: xr.Dataset, metric: str, over: str | xr.Dataset, of: str, start: float = 0
 ) -> list[style.Entry]:
-    """Draw `excess`, with each curve in the look that it has among all of the `results`."""
+    """Draw `excess` from `start` on, with each curve in the look that it has among all of the `results`."""
     checks.choice("variable in of", of, ["risk", "test_error", "cv_error"])
     what = axis_label(variable(results, of), results, metric)
     results = one_metric(results, metric) if of == "risk" else results
@@ -108,10 +108,11 @@ def draw_excess(
         entries.append((one.label, ax.plot(points, values, **look)[0]))
         style.band(ax, points, values, stderr, look["color"])
         if best is not None:
-            drawn += values[np.isfinite(values)].tolist()
+            drawn += values[np.isfinite(values) & (points >= start)].tolist()
             late += values[best:][np.isfinite(values[best:])].tolist()
     if not drawn:
         style.remark(ax, "There is no stable curve to compare.")
+        ax.tick_params(left=False, labelleft=False)
     least = max(_ACCURACY * float(reference[of].where(np.isfinite).max().fillna(0)), 1e-300)
     if not has_rows(results).any() and max(drawn, default=0) > least:
         # On a population the excess follows a power law.
@@ -120,7 +121,7 @@ def draw_excess(
     else:
         ax.axhline(0, color="0.3", linewidth=0.8, zorder=1)
         style.linear_axis(ax, *_about_the_optima(drawn, late, least))
-    style.grid_axis(ax, series[0].grid, series[0].points)
+    style.grid_axis(ax, series[0].grid, series[0].points[series[0].points >= start])
     style.y_label(ax, f"{what} minus that of\n{fitted(name, 18)} at equal time")
     return entries
 

@@ -111,7 +111,8 @@ def _log_ticks(axis: Axis, low: float, high: float, most: int) -> None:
     axis.set_minor_locator(NullLocator())
     if high < 100 * low:
         evenly = MaxNLocator(most - 1, steps=ROUND_STEPS)
-        subs = (1, 2, 3, 5) if high < 20 * low and most > 5 else (1, 3)
+        subs: tuple[int, ...] = (1, 2, 3, 5) if high < 20 * low else (1, 2, 5)
+        subs = subs if most > 5 else (1, 3)
         axis.set_major_locator(LogLocator(subs=subs) if high > 4 * low else evenly)
         axis.set_major_formatter(_short)
     else:
