@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from sgsim import Design, Prior, Study, plot
 from sgsim.estimators import SGD, SGF, GradientFlow, MomentumSGD, Ridge
+from sgsim.schedules import Cosine
 
 DESIGN = Design.synthetic(60, 8, decay=1, beta=Prior(30))
 ESTIMATORS = [Ridge(), GradientFlow(), SGD(batch_size=4), MomentumSGD(momentum=0.5), SGF()]
@@ -33,6 +34,15 @@ def test_the_excess_is_over_the_flow_at_the_time_that_the_steps_have_reached(res
         assert times[line.get_markevery()] == pytest.approx(best, rel=0.01)
     sgd = ESTIMATORS[2].on(DESIGN)
     np.testing.assert_allclose(curves[0].get_xdata()[:3] / sgd.step, [1, 2, 3], rtol=1e-4)
+
+
+def test_under_a_schedule_the_excess_leaves_out_what_rounding_blurs():
+    sgd = SGD(batch_size=4, schedule=Cosine(steps=2000))
+    found = Study(DESIGN, [GradientFlow(), sgd], metrics=["estimation"]).run()
+    drawn = lines(plot.excess, found)[0].get_ydata()
+    drawn = drawn[np.isfinite(drawn)]
+    assert len(drawn) > 50
+    assert np.abs(np.diff(drawn, 2)).max() < 0.2 * np.abs(drawn).max()
 
 
 def test_along_steps_the_excess_is_still_at_equal_times():

@@ -18,9 +18,8 @@ def finding(results: xr.Dataset, summary: xr.Dataset) -> str:
     """Say how the best random method, or else the best method, compares with ridge and the flow."""
     of, metric = leading_variable(results), leading_metric(results)
     results, summary = results.sel(metric=metric), summary.sel(metric=metric)
-    what = {"cv_error": "cross-validated error", "test_error": "test error"}.get(of)
-    what = what or f"{metric} {results['risk'].attrs['long_name']}"
-    what = what.replace(f"{metric} model-based", f"model-based {metric}")
+    risk = results["risk"].attrs["long_name"].replace("risk", f"{metric} risk")
+    what = {"cv_error": "cross-validated error", "test_error": "test error", "risk": risk}[of]
     least = summary[NAMES[of]["value"]].where(summary["status"] == "ok")
     least = least.sel(estimator=_contenders(results, least))
     if least.isnull().all():
@@ -52,8 +51,9 @@ def _of_one(
     names, best = NAMES[of], summary.sel(estimator=label)
     value, steps, time = (float(best[names[part]]) for part in ("value", "steps", "time"))
     ratio, ridge = float(best.get(names["ratio"], math.nan)), find_label(results, "ridge")
-    when = f"at time {time:.4g}" if math.isnan(steps) else f"after {steps:,.0f} steps"
-    when = when.replace("after 1 steps", "after 1 step")
+    when = f"at time {time:.4g}"
+    if math.isfinite(steps):
+        when = "after one step" if steps == 1 else f"after {steps:,.0f} steps"
     opening = f"At an end of its curve, {when}" if best[names["at_end"]] else f"At its best, {when}"
     if math.isnan(ratio) or label == ridge:
         remark = best[names["remark"]].item()
@@ -86,8 +86,9 @@ def _over_designs(summary: xr.Dataset, least: xr.DataArray, of: str, what: str) 
     label = str(wins["estimator"].values[wins.values.argmax()])
     own = bests.sel(estimator=label).dropna("design")
     subject = f"At its best{' setting and time' if swept else ''}, {label}"
-    designs = f"{own.size} of the {bests.sizes['design']} designs"
-    designs = designs.replace(f"{own.size} of the {own.size} ", f"the {own.size} ")
+    designs = f"the {bests.sizes['design']} designs"
+    if own.size < bests.sizes["design"]:
+        designs = f"{own.size} of {designs}"
     if (name := NAMES[of]["ratio"]) in summary:
         ratios = summary[name].where(least.notnull()).sel(estimator=label).min(swept)
         if ratios.count() == own.size:

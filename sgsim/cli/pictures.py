@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from sgsim import Study, plot
-from sgsim.analysis.reading import along, find_label
+from sgsim.analysis.reading import along, deals, find_label
 from sgsim.cli.terminal import say
 from sgsim.estimators import GradientFlow
 from sgsim.plot import labels
@@ -66,7 +66,11 @@ def _flow(study: Study, results: xr.Dataset, folder: Path) -> str | xr.Dataset:
     elif find_label(results, GradientFlow.name):
         return GradientFlow.name
     designs = study.designs if "design" in results.dims else study.designs["design"]
-    flow = Study(designs, [GradientFlow()], times=times, metrics=[leading_metric(results)])
+    metrics, repeats = [leading_metric(results)], deals(results)
+    folds = results.sizes.get("fold", 0) // repeats or None
+    flow = Study(
+        designs, [GradientFlow()], times=times, metrics=metrics, folds=folds, repeats=repeats
+    )
     return flow.run(cache=folder / "cache")
 
 

@@ -56,8 +56,10 @@ def error(results: xr.Dataset, *, ax: Axes | None = None) -> Axes:
     limits, title = frames.whole(series, list(parts)), None
     if valleys := [frames.valley(series, part) for part in parts if part != "train_error"]:
         low, high = min(low for low, _ in valleys), max(high for _, high in valleys)
-        # Train error may fall to 0, so it gets no more of the picture than the valleys have.
-        limits, title = (max(limits[0], low * (low / high)), high), "markers: least error"
+        # Train error is followed to its floor only if that leaves the valleys a third of the room.
+        is_near = limits[0] >= low * (low / high) ** 2
+        limits = limits[0] if is_near else low * (low / high), high
+        title = "markers: least error"
     label = "mean squared " + (name.replace("_", " ") if len(parts) == 1 else "error")
     style.legend(
         ax, draw(ax, series, parts if len(parts) > 1 else {name: None}, label, limits), title
@@ -100,13 +102,13 @@ def draw(
     ax: Axes, series: list[Series], parts: dict[str, Any], label: str, limits: tuple[float, float]
 ) -> list[style.Entry]:
     """Draw the variables `parts` on log axes, each with its own dashes unless those are None."""
-    entries = []
+    entries, extent = [], frames.whole(series, list(parts))
     for index, one in enumerate(series):
         lines = []
         for name, dash in parts.items():
             best = one.best(name) if name in _WITH_OPTIMUM else None
             look = style.look(index, len(series), best) | ({"linestyle": dash} if dash else {})
-            lines.append(draw_one(ax, one, name, look, limits))
+            lines.append(draw_one(ax, one, name, look, extent))
         has_gaps = not one.unstable and any(np.isinf(one.stderr(name)).any() for name in parts)
         lines[0].set_label(one.label + (" (gaps: no estimate)" if has_gaps else ""))
         entries.append((str(lines[0].get_label()), lines[0]))
@@ -123,7 +125,7 @@ def draw(
 def draw_one(
     ax: Axes, one: Series, name: str, look: dict[str, Any], limits: tuple[float, float]
 ) -> Line2D:
-    """Draw one curve for an axis that shows `limits`, with a band if it is not exact."""
+    """Draw one curve for an axis that shows at most `limits`, with a band if it is not exact."""
     low, high = limits[0] / _OUTSIDE, limits[1] * _OUTSIDE
     values = np.where(one.estimates(name) >= 0, np.clip(one[name], low, high), np.nan)
     # All curves share the folds' luck, so its band would only hide how they differ.

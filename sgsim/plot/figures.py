@@ -13,7 +13,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from sgsim.analysis.reading import along, variable
+from sgsim.analysis.reading import along, find_label, variable
+from sgsim.analysis.reading import labels as estimator_labels
 from sgsim.plot import curves, frames, labels, ranking, relative, style
 from sgsim.plot.choosing import leading_metric, leading_variable, thinned
 from sgsim.plot.series import Series, one_metric, percent, split
@@ -22,7 +23,7 @@ from sgsim.plot.series import Series, one_metric, percent, split
 _WIDTH, _MARGIN = 9.0, 0.95
 # The heights of the title, a design's description, a row of panels with their text, and a bar.
 _TITLE, _SUBTITLE, _PANELS, _ROW = 0.38, 0.45, 3.4, 0.23
-_MOST_DESIGNS = 6
+_MOST_DESIGNS, _FLOW = 6, "gradient_flow"
 # Given places for titles and labels spare matplotlib a search that measures every tick label.
 _HEADING: dict[str, Any] = {"loc": "left", "size": "medium", "weight": "bold", "y": 1}
 _PARTS = {
@@ -49,6 +50,9 @@ def overview(
     metric = metric or leading_metric(results)
     what = curves.axis_label(variable(results, of), results, metric)
     designs = results.sizes.get("design", 1)
+    name = over if isinstance(over, str) else ", ".join(estimator_labels(over))
+    heading = "b  Excess" + (" over gradient flow" if name == _FLOW else "")
+    lacks_flow = isinstance(over, str) and over == _FLOW and not find_label(results, over)
     blocks = []
     for index in range(min(designs, _MOST_DESIGNS)):
         own = results.isel(design=index, missing_dims="ignore")
@@ -71,11 +75,12 @@ def overview(
         )
         series = split(own, of)
         curves.draw_optima(path, series, of, what, close_up=True)
-        cost = _panel(
-            figure, (left + 5.45, top, 3.35, _PANELS - 0.8), "b  Excess over gradient flow"
-        )
-        has_it = isinstance(flow, str) or of in flow
-        relative.draw_excess(cost, own, metric, flow, of if has_it else "risk", path.get_xlim()[0])
+        cost = _panel(figure, (left + 5.45, top, 3.35, _PANELS - 0.8), heading)
+        if lacks_flow:
+            style.remark(cost, f"Add {_FLOW} to the study to see it.")
+            cost.set_axis_off()
+        else:
+            relative.draw_excess(cost, own, metric, flow, of, start=path.get_xlim()[0])
         key = ranking.key_width(series)
         box = (
             left + _MARGIN + key,

@@ -13,7 +13,9 @@ _POPULATION_DEPTH = 1e-12
 # A valley is shown to this many times its depth, and at least to this factor above its floor.
 _VALLEY_HEIGHTS, _LEAST_VALLEY = 5, 1.02
 # Bias and variance are followed this far below the least risk, and this far above.
-_BELOW_CROSSING, _ABOVE_CROSSING = 30, 4
+_BELOW_CROSSING, _ABOVE_CROSSING = 150, 4
+# Least risks further apart than this factor share no frame.
+_WIDEST_SPREAD = 30
 
 
 def whole(series: list[Series], names: list[str]) -> tuple[float, float]:
@@ -57,7 +59,7 @@ def crossing(series: list[Series], names: list[str]) -> tuple[float, float] | No
     floors = [risk.min() for risk in sums if len(risk)]
     # Curves that fall to their end, or over many decades, have no trade-off to frame.
     turns = any(0 < risk.argmin() < len(risk) - 1 for risk in sums if len(risk))
-    if not turns or max(floors) > _BELOW_CROSSING * min(floors):
+    if not turns or max(floors) > _WIDEST_SPREAD * min(floors):
         return None
     low, high = whole(series, names)
     return max(low, min(floors) / _BELOW_CROSSING), min(high, max(floors) * _ABOVE_CROSSING)

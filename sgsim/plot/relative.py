@@ -3,7 +3,6 @@
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
-from numpy.typing import NDArray
 
 from sgsim import analysis, checks
 from sgsim.analysis.reading import (
@@ -20,11 +19,10 @@ from sgsim.plot import frames, style
 from sgsim.plot.curves import axis_label, draw
 from sgsim.plot.labels import fitted
 from sgsim.plot.series import Series, least_position, one_metric, split
+from sgsim.plot.timing import ends_of_steps, is_blurred, read
 
-# A curve is read between its points only if they are at most this far apart, in log time.
-_WIDEST_GAP = 0.3
-# The time that a step takes must be known to this share, to move a point to the end of its step.
-_PACE_ACCURACY = 1e-3
+# Where rounding to whole steps cannot be undone, it may be this share of a ratio, or of an excess.
+_RATIO_BLUR, _EXCESS_BLUR = 0.003, 0.05
 # The early excess of a method that lags is shown up to this many times the largest later one.
 _HEADROOM = 3
 # Exact values are good to about this share, so a smaller excess is not magnified.
@@ -55,9 +53,11 @@ def ratio(
 
 
 def _without_rounding(one: Series) -> Series:
-    kept, times = _ends_of_steps(one)
+    kept, times, slack = ends_of_steps(one)
     data = one.data.isel(time=kept)
-    moved = data["reference"] / _read(one.points, one["reference"], times)
+    reference = read(one.points, one["reference"], times)
+    blurred = is_blurred(times, slack, reference, _RATIO_BLUR * reference)
+    moved = data["reference"] / np.where(blurred, np.nan, reference)
     data = data.assign(ratio=data["ratio"] * moved).assign_coords(time=times)
     return Series(one.label, data, one.unstable, one.place)
 
@@ -122,7 +122,7 @@ def draw_excess(
         ax.axhline(0, color="0.3", linewidth=0.8, zorder=1)
         style.linear_axis(ax, *_about_the_optima(drawn, late, least))
     style.grid_axis(ax, series[0].grid, series[0].points[series[0].points >= start])
-    style.y_label(ax, f"{what} minus that of\n{fitted(name, 18)} at equal time")
+    style.y_label(ax, f"{what} minus\n{fitted(name, 18)}'s at equal time")
     return entries
 
 
@@ -155,65 +155,21 @@ def _reference(
 def _excess(one: Series, reference: xr.Dataset, of: str) -> tuple[Array, Array, Array, int | None]:
     """Return the points, the excess and its standard error, and the position of the best."""
     own = reference.isel({name: at for name, at in one.place.items() if name in reference.dims})
-    kept, times = _ends_of_steps(one)
+    kept, times, slack = ends_of_steps(one)
     known = own["at"].values
     values = one.estimates(of)[kept]
     stderr = np.zeros_like(values)
     if of != "cv_error":  # all curves share the folds' luck
         nearest = np.abs(known[:, None] - times).argmin(axis=0)
         stderr = np.hypot(one.stderr(of)[kept], own["stderr"].values[nearest])
+    flow, best = (
+        read(known, own[of].values, times),
+        None if one.unstable else least_position(values),
+    )
     with np.errstate(invalid="ignore"):
-        gaps = np.where(np.isinf(stderr), np.nan, values - _read(known, own[of].values, times))
+        gaps = np.where(np.isinf(stderr), np.nan, values - flow)
+    if best is not None:
+        size = np.abs(np.nan_to_num(gaps[best:])).max()
+        gaps[:best][is_blurred(times, slack, flow, _EXCESS_BLUR * size)[:best]] = np.nan
     points = times if one.grid == "time" else one.points[kept]
-    best = None if one.unstable else least_position(values)
     return points, np.clip(gaps, -1e100, 1e100), stderr, best
-
-
-def _ends_of_steps(one: Series) -> tuple[NDArray[np.intp], Array]:
-    """Return the positions to draw, and the times that the method has really reached there.
-
-    At time t a method has taken the nearest whole number of steps. Set against a flow at t itself,
-    that rounding makes a sawtooth. So each count of steps is drawn once, at its own time.
-    """
-    times = one["time"]
-    unmoved = np.arange(len(times)), times
-    if one.grid != "time" or "steps" not in one.data or not _is_dense(times):
-        return unmoved
-    steps = one["steps"]
-    if not (taken := steps > 0).any() or np.ptp(times[taken] / steps[taken]) < 1e-12 * times[0]:
-        return unmoved
-    # Each point confines the time that a step takes. Under a schedule there is no one such time.
-    shortest = (times / (steps + 0.5))[taken].max()
-    longest = (times / (steps - 0.5))[taken].min()
-    if abs(longest / shortest - 1) > _PACE_ACCURACY:
-        return unmoved
-    ends = steps * (shortest + longest) / 2
-    nearest_first = np.argsort(np.abs(ends - times))
-    kept = nearest_first[np.unique(steps[nearest_first], return_index=True)[1]]
-    kept = kept[taken[kept]]
-    return kept, ends[kept]
-
-
-def _is_dense(times: Array) -> bool:
-    return len(times) > 2 and bool(np.diff(np.log(times)).max() <= _WIDEST_GAP)
-
-
-def _read(known: Array, values: Array, times: Array) -> Array:
-    """Return a smooth curve at `times`, by a parabola in log time about the nearest `known` one.
-
-    It is NaN where that is too far away.
-    """
-    usable = np.flatnonzero((known > 0) & np.isfinite(known))
-    known, first = np.unique(known[usable], return_index=True)
-    values, x = values[usable][first], np.log(known)
-    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        nearest = np.abs(x[:, None] - np.log(times)).argmin(axis=0)
-        shift = np.log(times) - x[nearest]
-        found = np.where(np.abs(shift) < 1e-12, values[nearest], np.nan)
-        if len(x) < 3:
-            return found
-        slope = np.gradient(values, x, edge_order=2)
-        bend = np.gradient(slope, x)
-        between = values[nearest] + shift * slope[nearest] + shift**2 / 2 * bend[nearest]
-    is_near = np.maximum(np.gradient(x)[nearest], 2 * np.abs(shift)) <= _WIDEST_GAP
-    return np.where(np.isnan(found) & is_near, between, found)

@@ -113,7 +113,7 @@ def _log_ticks(axis: Axis, low: float, high: float, most: int) -> None:
         evenly = MaxNLocator(most - 1, steps=ROUND_STEPS)
         subs: tuple[int, ...] = (1, 2, 3, 5) if high < 20 * low else (1, 2, 5)
         subs = subs if most > 5 else (1, 3)
-        axis.set_major_locator(LogLocator(subs=subs) if high > 4 * low else evenly)
+        axis.set_major_locator(LogLocator(subs=subs) if high > 6 * low else evenly)
         axis.set_major_formatter(_short)
     else:
         axis.set_major_locator(LogLocator(numticks=most))
