@@ -90,7 +90,7 @@ def excess(
 def draw_excess(
     ax: Axes, results: xr.Dataset, metric: str, over: str | xr.Dataset, of: str, start: float = 0
 ) -> list[style.Entry]:
-    """Draw `excess` from `start` on, with each curve in the look that it has among all of the `results`."""
+    """Draw `excess` from `start` on, with each curve in the look that it has in `risk`."""
     checks.choice("variable in of", of, ["risk", "test_error", "cv_error"])
     what = axis_label(variable(results, of), results, metric)
     results = one_metric(results, metric) if of == "risk" else results

@@ -44,7 +44,8 @@ def is_blurred(
     if not slack.any():
         return np.zeros(len(times), dtype=bool)
     too_fast = np.abs(np.gradient(curve, times)) * slack > allowed
-    return np.arange(len(times)) <= np.flatnonzero(too_fast).max(initial=-1)
+    last = int(np.flatnonzero(too_fast).max(initial=-1))
+    return np.arange(len(times)) <= last
 
 
 def _is_dense(times: Array) -> bool:
