@@ -30,11 +30,6 @@ def report(fraction: float) -> None:
         watcher(fraction)
 
 
-def pulse() -> None:
-    """Say that work goes on, where there is no telling how much is left."""
-    report(0)
-
-
 @contextmanager
 def share(start: float, stop: float) -> Iterator[None]:
     """Count the enclosed work as the part from `start` to `stop` of the present piece."""

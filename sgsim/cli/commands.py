@@ -14,6 +14,7 @@ from sgsim.cli.check import check
 from sgsim.cli.terminal import reporting_mistakes, say, show_table
 from sgsim.estimators import SGD
 from sgsim.registry import registry
+from sgsim.rules import DEFAULT_BATCH_SIZE
 
 app = typer.Typer(
     help="Exact risk of SGD, gradient flows and ridge in least squares.",
@@ -139,7 +140,7 @@ def compare(
     step_size: Annotated[
         float | None, typer.Option(help="By default, one that is stable at any batch size.")
     ] = None,
-    batch_size: Annotated[int, typer.Option(help="Rows in a mini-batch.")] = 32,
+    batch_size: Annotated[int, typer.Option(help="Rows in a mini-batch.")] = DEFAULT_BATCH_SIZE,
     out: Out = None,
     overwrite: Overwrite = False,
     workers: Workers = 1,

@@ -9,7 +9,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from sgsim import Design, plot
-from sgsim.checks import Array
+from sgsim.checks import Array, rounded_down
 from sgsim.cli import coefficients, output, pictures
 from sgsim.cli.report import number, supported
 from sgsim.cli.terminal import say, show_table
@@ -59,9 +59,8 @@ def _models(tuned: xr.Dataset, design: Design) -> dict[str, Array]:
 
 
 def _show(tuned: xr.Dataset, rows: int) -> None:
-    # Rounded to the nearest, the printed limit could itself be unstable.
-    unit = 10 ** (np.floor(np.log10(tuned["max_step_size"])) - 3)
-    tuned = tuned.assign(max_step_size=tuned["max_step_size"] // unit * unit)
+    limits = [rounded_down(limit, digits=4) for limit in tuned["max_step_size"].values]
+    tuned = tuned.assign(max_step_size=("batch_size", limits))
     say()
     for name in ("initial_error", "ridge_error", "target"):
         text = tuned[name].attrs["long_name"]

@@ -14,6 +14,7 @@ import numpy as np
 from sgsim.checks import Array
 from sgsim.estimators import SGD
 from sgsim.families import IterativeEstimator
+from sgsim.moments.floats import TINY
 from sgsim.tuning.goal import Goal
 from sgsim.tuning.setting import GAIN, HIGHEST, LOWEST, Setting, place_of, step_at
 
@@ -22,12 +23,17 @@ _GROWTH, _MOST_STEPS = 4, 1e15
 # The target is out of reach when so many growths in a row each close less than this of the gap.
 _STALLS, _LEAST_PROGRESS = 3, 0.02
 # Within so few steps the error may swing from one count or step size to the next, so all are tried.
-_FEW, _SCAN = 64, 32
+_FEW = 64
+# They are tried this many places apart, and this many to either side.
+_SCAN, _EACH_SIDE = 32, 8
 # Past that, a step size is judged at this many counts.
 _SAMPLES = 16
 # Swings die within this many steps for each unit of the method's gain; no more are looked at.
 _SWINGS, _MOST_SWINGS = 300, 5000
-_FIRST_STRIDE, _LAST_STRIDE = 32, 8
+# In places: the walk's first and last stride, and its retreat from a step that diverges.
+_FIRST_STRIDE, _LAST_STRIDE, _RETREAT = 32, 8, 128
+# With no guess, the first count is twice the least possible, but within these.
+_FIRST_COUNTS = (8, 1000)
 # A guess at the count is raised by this factor, so that it is likely to be enough.
 _SPARE = 1.3
 # A method with no known limit may take up to this many times the limit of plain SGD.
@@ -88,14 +94,16 @@ class Alternation:
         most = float(np.floor(reader.steps(np.array(reader.reach("risk", _MOST_STEPS)))))
         quickest = goal.flow_arrival / (default.gain * self._usual)
         is_guessed = step_size < self._usual / 2 and steps > quickest
-        count = min(np.ceil(_SPARE * steps if is_guessed else np.clip(2 * quickest, 8, 1000)), most)
-        places, gap, stalls = [place_of(step_size / self._top)] if is_guessed else [], np.inf, 0
+        if is_guessed:
+            count, places = _SPARE * steps, [place_of(step_size / self._top)]
+        else:
+            count, places = np.clip(2 * quickest, *_FIRST_COUNTS), []
+        count, gap, stalls = min(np.ceil(count), most), np.inf, 0
         while True:
             # A plateau can hide the best step from a local search, but the flow shows its time.
             time = float(default.time_after(np.array(count))) / default.step
-            guess = place_of(
-                min(goal.flow_arrival / max(time, 1e-300), self._usual / 2) / self._top
-            )
+            like_the_flow = goal.flow_arrival / max(time, TINY)
+            guess = place_of(min(like_the_flow, self._usual / 2) / self._top)
             place = min((self._lowest(at, count), at) for at in (*places, guess))[1]
             place = self._best_place(place, count, 1 if count == most <= _FEW else _FIRST_STRIDE)
             before, gap = gap, self._lowest(place, count) - goal.target
@@ -114,10 +122,12 @@ class Alternation:
             return self._lowest(at, count)
 
         if count <= _FEW and self._default.is_exact:
-            top = min((place // _SCAN + 8) * _SCAN, HIGHEST)  # so that each scan meets the last
-            place = min([place, *range(top, max(place - 8 * _SCAN, LOWEST), -_SCAN)], key=error)
-        while error(place) == np.inf and place - 4 * _FIRST_STRIDE > LOWEST:
-            place -= 4 * _FIRST_STRIDE
+            # From a multiple of `_SCAN`, so that each scan meets the last.
+            top = min((place // _SCAN + _EACH_SIDE) * _SCAN, HIGHEST)
+            bottom = max(place - _EACH_SIDE * _SCAN, LOWEST)
+            place = min([place, *range(top, bottom, -_SCAN)], key=error)
+        while error(place) == np.inf and place - _RETREAT > LOWEST:
+            place -= _RETREAT
         stride, way, growth = _FIRST_STRIDE, 1, 2
         while stride >= finest:
             for sign in (way, -way):
@@ -158,7 +168,8 @@ class Alternation:
             counts = np.unique(np.rint(counts))
             counts = counts[(low < counts) & (counts < high)]
             met = np.append(self._errors(place, counts) <= self._goal.target, True)
-            low, high = np.concatenate([[low], counts, [high]])[met.argmax() :][:2]
+            bounds, first = np.concatenate([[low], counts, [high]]), met.argmax()
+            low, high = bounds[first], bounds[first + 1]
             counts = np.linspace(low, high, points)
         return float(high)
 
