@@ -21,8 +21,8 @@ from sgsim.plot.labels import fitted
 from sgsim.plot.series import Series, least_position, one_metric, split
 from sgsim.plot.timing import ends_of_steps, is_blurred, read
 
-# Where rounding to whole steps cannot be undone, it may be this share of a ratio, or of an excess.
-_RATIO_BLUR, _EXCESS_BLUR = 0.003, 0.05
+# Where rounding to whole steps cannot be undone, it may be this share of the curve's height.
+_BLUR = 0.05
 # The early excess of a method that lags is shown up to this many times the largest later one.
 _HEADROOM = 3
 # Exact values are good to about this share, so a smaller excess is not magnified.
@@ -56,7 +56,8 @@ def _without_rounding(one: Series) -> Series:
     kept, times, slack = ends_of_steps(one)
     data = one.data.isel(time=kept)
     reference = read(one.points, one["reference"], times)
-    blurred = is_blurred(times, slack, reference, _RATIO_BLUR * reference)
+    height = float(abs(data["ratio"] - 1).fillna(0).max())
+    blurred = is_blurred(times, slack, reference, _BLUR * height * reference)
     moved = data["reference"] / np.where(blurred, np.nan, reference)
     data = data.assign(ratio=data["ratio"] * moved).assign_coords(time=times)
     return Series(one.label, data, one.unstable, one.place)
@@ -170,6 +171,6 @@ def _excess(one: Series, reference: xr.Dataset, of: str) -> tuple[Array, Array, 
         gaps = np.where(np.isinf(stderr), np.nan, values - flow)
     if best is not None:
         size = np.abs(np.nan_to_num(gaps[best:])).max()
-        gaps[:best][is_blurred(times, slack, flow, _EXCESS_BLUR * size)[:best]] = np.nan
+        gaps[:best][is_blurred(times, slack, flow, _BLUR * size)[:best]] = np.nan
     points = times if one.grid == "time" else one.points[kept]
     return points, np.clip(gaps, -1e100, 1e100), stderr, best
