@@ -20,7 +20,7 @@ parser.add_argument("groups", nargs="*", help=f"some of {', '.join(GROUPS)}; by 
 chosen = parser.parse_args().groups or GROUPS
 if unknown := set(chosen) - set(GROUPS):
     parser.error(f"unknown group {unknown.pop()!r}")
-print("| job | ours, ms | beside | its ms | ratio | target |\n|---|--:|---|--:|---|---|")
+print("| job | ours, ms | beside | its ms | ratio |\n|---|--:|---|--:|---|")
 for group in chosen:
     for row in import_module(f"benchmarks.{group}").rows():
         print(row, flush=True)

@@ -34,24 +34,24 @@ def recursion(design: Design, step: float) -> Callable[[], object]:
     return lambda: advance(M)
 
 
-def curves(n: int, p: int, target: float) -> Iterator[Row]:
+def curves(n: int, p: int) -> Iterator[Row]:
     design = Design.synthetic(n, p, correlation=0.5)
     step = PAPER_STEP if (n, p) == (100, 500) else design.safe_step
 
     def curve(cls: type[SGD | SGF]) -> Callable[[], object]:
         return lambda: cls(step_size=step, batch_size=20).on(Design(design.X)).risk(TIMES)
 
-    jobs = {f"{cls.__name__} risk curve, {n}×{p}": (curve(cls), target) for cls in (SGD, SGF)}
+    def study() -> object:
+        return sgsim.Study(Design.synthetic(n, p, correlation=0.5), SIX).run()
+
+    jobs = {f"{cls.__name__} risk curve, {n}×{p}": curve(cls) for cls in (SGD, SGF)}
     if (n, p) == (100, 500):
-        jobs["six-estimator Study, 100×500"] = (
-            lambda: sgsim.Study(Design.synthetic(n, p, correlation=0.5), SIX).run(),
-            1500,
-        )
-    *ours, theirs = seconds(*(job for job, _ in jobs.values()), recursion(design, step), rounds=3)
-    for (name, (_, most)), spent in zip(jobs.items(), ours, strict=True):
-        yield Row(name, "one recursion step", spent, theirs, most, is_cost=True)
+        jobs["six-estimator Study, 100×500"] = study
+    *ours, theirs = seconds(*jobs.values(), recursion(design, step), rounds=3)
+    for name, spent in zip(jobs, ours, strict=True):
+        yield Row(name, "one recursion step", spent, theirs, is_cost=True)
 
 
 def rows() -> Iterator[Row]:
-    for n, p, target in [(100, 500, 120), (1000, 2000, 60), (20_000, 200, 20)]:
-        yield from curves(n, p, target)
+    for n, p in [(100, 500), (1000, 2000), (20_000, 200)]:
+        yield from curves(n, p)

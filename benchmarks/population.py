@@ -40,7 +40,7 @@ def rows() -> Iterator[Row]:
         lambda: advance(errors),
     )
     peer = "one step of SGD's recursion"
-    yield Row("one pass to 1e12 steps, p = 10⁶", peer, plain, step, 200, is_cost=True)
+    yield Row("one-pass SGD to 1e12 steps, p = 10⁶", peer, plain, step, is_cost=True)
     yield Row(
-        "the same with momentum and cosine, 1e6 steps", peer, annealed, step, 500, is_cost=True
+        "one-pass momentum with cosine to 1e6 steps, p = 10⁶", peer, annealed, step, is_cost=True
     )

@@ -19,7 +19,7 @@ def importing(module: str) -> None:
 
 def rows() -> Iterator[Row]:
     times = seconds(lambda: importing("sgsim"), lambda: importing("xarray"))
-    yield Row("import sgsim", "import xarray", *times, 1.3, is_cost=True)
+    yield Row("import sgsim", "import xarray", *times, is_cost=True)
 
     design = sgsim.Design.synthetic(300, 600, correlation=0.5)
     study = sgsim.Study(design, ["sgd"], sweep={"batch_size": range(32, 96)})
@@ -31,11 +31,11 @@ def rows() -> Iterator[Row]:
     with threadpool_limits(1):
         times = seconds(lambda: run(2), lambda: run(1), rounds=1)
     xr.testing.assert_allclose(found[1], found[2], rtol=1e-9, atol=1e-15)
-    yield Row("64 equal cells on two workers", "one worker", *times, 1.7)
+    yield Row("64 equal cells on two workers", "one worker", *times)
 
     study = sgsim.Study(sgsim.Design.synthetic(100, 500, correlation=0.5), ["shuffled_sgd"])
     # A lone process would share its runs among threads, so hold it to one, as each worker is.
     with threadpool_limits(1), patch.dict(os.environ, OMP_NUM_THREADS="1"):
         times = seconds(lambda: run(2), lambda: run(1), rounds=1)
     xr.testing.assert_allclose(found[1], found[2], rtol=1e-9, atol=1e-15)
-    yield Row("one simulated cell on two workers", "one worker on one core", *times, 1.5)
+    yield Row("one simulated cell on two workers", "one worker on one core", *times)

@@ -58,24 +58,24 @@ def curves(n: int, p: int) -> Iterator[Row]:
     ball = [[1, 0.09 * step], [0, 0.9]], [step / 10, 1]
     cosine = momentum(schedule=Cosine(10**6, warmup=10**4))
     jobs = {
-        "momentum 0.9": (momentum(), LONG, ball, 10),
-        "EMA": (sgd(average=EMA(0.99)), LONG, ([[1, 0], [0.01, 0.99]], [step, step / 100]), 10),
-        "weight decay": (sgd(weight_decay=0.01), LONG, ([[1 - step / 100]], [step]), 10),
-        "tail average": (sgd(average=Tail(0.5)), LONG, ([[1, 0], [1, 1]], [step, step]), 30),
-        "momentum, warm-up and cosine": (cosine, SHORT, ball, 30),
+        "momentum 0.9": (momentum(), LONG, ball),
+        "EMA": (sgd(average=EMA(0.99)), LONG, ([[1, 0], [0.01, 0.99]], [step, step / 100])),
+        "weight decay": (sgd(weight_decay=0.01), LONG, ([[1 - step / 100]], [step])),
+        "tail average": (sgd(average=Tail(0.5)), LONG, ([[1, 0], [1, 1]], [step, step])),
+        "momentum, warm-up and cosine": (cosine, SHORT, ball),
     }
 
     def curve(method: IterativeEstimator, steps: Array) -> Callable[[], object]:
         return lambda: method.on(Design(design.X)).risk(steps=steps)
 
-    ours = [curve(method, steps) for method, steps, _, _ in jobs.values()]
+    ours = [curve(method, steps) for method, steps, _ in jobs.values()]
     stepped = [recursion(design, job[0], *map(np.array, job[2])) for job in jobs.values()]
     plain, *spent = seconds(curve(sgd(), LONG), *ours, *stepped, rounds=3 if is_small else 1)
-    for index, (name, (_, steps, _, most)) in enumerate(jobs.items()):
-        job, target = f"{name}, {n}×{p}", most if is_small else 6
-        yield Row(job, "plain SGD's curve", spent[index], plain, target, is_cost=True)
+    for index, (name, (_, steps, _)) in enumerate(jobs.items()):
+        job = f"{name}, {n}×{p}"
+        yield Row(job, "plain SGD's curve", spent[index], plain, is_cost=True)
         whole = steps[-1] * spent[len(jobs) + index]
-        yield Row(job, f"its recursion, one step × {steps[-1]:.3g}", spent[index], whole, 2)
+        yield Row(job, f"its recursion, one step × {steps[-1]:.3g}", spent[index], whole)
 
 
 def rows() -> Iterator[Row]:

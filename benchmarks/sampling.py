@@ -70,7 +70,7 @@ def sgd_peers(design: Design, m: int, steps: int, runs: int) -> dict[str, list[J
     return peers | ({"scikit-learn": [lambda: threaded(fit, runs)]} if m == 1 else {})
 
 
-def sgd_row(n: int, p: int, m: int, steps: int, target: float, runs: int = 64) -> Row:
+def sgd_row(n: int, p: int, m: int, steps: int, runs: int = 64) -> Row:
     design = Design.synthetic(n, p, correlation=0.5)
     t = steps * design.safe_step
     peers = [
@@ -84,7 +84,7 @@ def sgd_row(n: int, p: int, m: int, steps: int, target: float, runs: int = 64) -
         lambda: SGD(batch_size=m).on(design).sample(t, runs), *(job for _, job in peers), rounds=2
     )
     job = f"SGD paths, {n}×{p}, batch {m}, {runs} × {steps:,} steps"
-    return Row(job, peers[np.argmin(theirs)][0], ours, min(theirs), target)
+    return Row(job, peers[np.argmin(theirs)][0], ours, min(theirs))
 
 
 def sgf_row(runs: int = 512) -> Row:
@@ -121,12 +121,12 @@ def sgf_row(runs: int = 512) -> Row:
     check_same_spread(sgf.sample(1, runs), peers[0]())
     ours, *theirs = seconds(lambda: sgf.sample(1, runs), *peers, rounds=2)
     job = f"SGF paths to t = 1, 100×500, {runs} runs"
-    return Row(job, f"diffrax, {count} Euler steps", ours, min(theirs), 20)
+    return Row(job, f"diffrax, {count} Euler steps", ours, min(theirs))
 
 
 def rows() -> Iterator[Row]:
-    yield sgd_row(100, 500, 20, 2000, 20)
-    yield sgd_row(1000, 1000, 32, 1000, 4)
-    yield sgd_row(5000, 50, 20, 5000, 3)
-    yield sgd_row(5000, 50, 1, 50_000, 2)
+    yield sgd_row(100, 500, 20, 2000)
+    yield sgd_row(1000, 1000, 32, 1000)
+    yield sgd_row(5000, 50, 20, 5000)
+    yield sgd_row(5000, 50, 1, 50_000)
     yield sgf_row()

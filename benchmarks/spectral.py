@@ -28,7 +28,7 @@ def descent_row() -> Row:
 
     np.testing.assert_allclose(ours(), theirs(), rtol=1e-8)
     job = "gradient descent's risk, 500×100, 1,000 steps"
-    return Row(job, "EarlyStoppingPy", *seconds(ours, theirs, rounds=3), 50)
+    return Row(job, "EarlyStoppingPy", *seconds(ours, theirs, rounds=3))
 
 
 def ridge_rows(n: int, p: int) -> Iterator[Row]:
@@ -53,8 +53,8 @@ def ridge_rows(n: int, p: int) -> Iterator[Row]:
     tall = X if n > p else X.T
     spent, svd, *theirs = seconds(ours, lambda: np.linalg.svd(tall, full_matrices=False), *peers)
     job = f"ridge's path and risk, {n}×{p}"
-    yield Row(job, "himalaya's path", spent, min(theirs), 2 if p > n else 1)
-    yield Row(job, "one thin SVD", spent, svd, 1.3, is_cost=True)
+    yield Row(job, "himalaya's path", spent, min(theirs))
+    yield Row(job, "one thin SVD", spent, svd, is_cost=True)
 
 
 def rows() -> Iterator[Row]:

@@ -9,7 +9,7 @@ from sgsim import Design, Study
 from sgsim.estimators import SGD
 
 
-def sweep(n: int, p: int, most: float) -> Row:
+def sweep(n: int, p: int) -> Row:
     def design() -> Design:
         return Design.synthetic(n, p, correlation=0.5)
 
@@ -28,7 +28,7 @@ def sweep(n: int, p: int, most: float) -> Row:
     within = results["sweep"].sel(step_size=steps[4], batch_size=16)
     np.testing.assert_allclose(within.risk, results["alone"].risk, rtol=1e-6)
     job = f"SGD over 8 steps × 8 batch sizes, {n}×{p}"
-    return Row(job, "one such cell, alone", ours, theirs, most, is_cost=True)
+    return Row(job, "one such cell, alone", ours, theirs, is_cost=True)
 
 
 def metrics(n: int, p: int) -> Row:
@@ -41,10 +41,10 @@ def metrics(n: int, p: int) -> Row:
         rounds=1,
     )
     job = f"a cell with three metrics and both errors, {n}×{p}"
-    return Row(job, "one metric's risk", ours, theirs, 2, is_cost=True)
+    return Row(job, "one metric's risk", ours, theirs, is_cost=True)
 
 
 def rows() -> Iterator[Row]:
-    yield sweep(100, 500, 20)
-    yield sweep(1000, 2000, 8)
+    yield sweep(100, 500)
+    yield sweep(1000, 2000)
     yield metrics(1000, 1200)

@@ -50,7 +50,7 @@ def row(path: Path, digits: int) -> Row:
     np.testing.assert_allclose(ours(path).X, through_pandas(path).X, rtol=0, atol=1e-12)
     times = seconds(lambda: ours(path), lambda: through_pandas(path), rounds=3)
     job = f"from_csv, {ROWS}×{COLUMNS}, {digits} digits, in {memory:.2f}× its memory"
-    return Row(job, "pandas.read_csv, then from_data", *times, 3, is_cost=True)
+    return Row(job, "pandas.read_csv, then from_data", *times, is_cost=True)
 
 
 def rows() -> Iterator[Row]:

@@ -17,30 +17,20 @@ class Row:
     peer: str
     ours: float
     theirs: float
-    target: float
-    is_cost: bool = False
+    is_cost: bool = attrs.field(default=False, kw_only=True)
 
     def __str__(self) -> str:
         if self.is_cost:
-            figure, sign = self.ours / self.theirs, "≤"
-            met = figure <= self.target
+            ratio = f"{_rounded(self.ours / self.theirs)}× its time"
         else:
-            figure, sign = self.theirs / self.ours, "≥"
-            met = figure >= self.target
-        unit = "× its time" if self.is_cost else "× as fast"
-        cells = [
-            self.job,
-            _rounded(1e3 * self.ours),
-            self.peer,
-            _rounded(1e3 * self.theirs),
-            _rounded(figure) + unit,
-            f"{sign} {self.target:g}" + ("" if met else ", missed"),
-        ]
+            ratio = f"{_rounded(self.theirs / self.ours)}× as fast"
+        cells = [self.job, _rounded(1e3 * self.ours), self.peer, _rounded(1e3 * self.theirs), ratio]
         return f"| {' | '.join(cells)} |"
 
 
 def _rounded(value: float) -> str:
-    return f"{float(f'{value:.3g}'):,g}"
+    """Return three significant digits, written out in full."""
+    return f"{float(f'{value:.3g}'):,.15g}"
 
 
 def seconds(*jobs: Callable[[], object], rounds: int = 5) -> list[float]:

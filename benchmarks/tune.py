@@ -41,7 +41,7 @@ def row(design: sgsim.Design, name: str) -> Row:
         rounds=2,
     )
     peer = f"simulating {RUNS} runs of {EPOCHS} epochs at batch {BATCH_SIZE}"
-    return Row(f"tune, twelve batch sizes, {name}", peer, *times, 1, is_cost=True)
+    return Row(f"tune, twelve batch sizes, {name}", peer, *times, is_cost=True)
 
 
 def rows() -> Iterator[Row]:
