@@ -77,3 +77,13 @@ def test_progress_moves_within_one_solve(design):
         SGD(batch_size=1).on(design).risk(1)
     assert fractions == sorted(fractions)
     assert len({fraction for fraction in fractions if 0 < fraction < 1}) >= 2
+
+
+def test_a_search_grows_one_basis_and_reports_the_error_of_a_solve_alone(design, bases):
+    tuned = sgsim.tuning.tune(design, batch_sizes=[1, 4], tolerance=0.5)
+    assert len(bases) == 1
+    for size in (1, 4):
+        advice = tuned.sel(batch_size=size)
+        alone = SGD(step_size=float(advice.step_size), batch_size=size).on(design)
+        error = alone.risk(steps=float(advice.steps), metric="prediction") + 1
+        assert float(advice.error) == pytest.approx(error, rel=1e-7)

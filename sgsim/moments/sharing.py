@@ -10,6 +10,7 @@ from contextvars import ContextVar
 import attrs
 import numpy as np
 
+from sgsim.moments.basis import Basis
 from sgsim.moments.floats import TINY
 from sgsim.moments.projection import Projection, Setting
 from sgsim.problem import Design, Metric, Problem
@@ -20,7 +21,7 @@ LEAST_MARGIN = 0.01
 # only if a product with the rows takes this many multiply-adds.
 _GRADED, _LARGE = 3e5, 1e8
 _NOTED: ContextVar[set[Setting] | None] = ContextVar("noted", default=None)
-_SHARED: ContextVar["Shared | None"] = ContextVar("shared", default=None)
+_SHARED: ContextVar["Shared | Growing | None"] = ContextVar("shared", default=None)
 
 
 @attrs.frozen(eq=False)
@@ -30,6 +31,14 @@ class Shared:
     design: Problem
     settings: frozenset[Setting]
     projections: dict[Metric, Projection] = attrs.field(factory=dict, init=False)
+
+
+@attrs.frozen(eq=False)
+class Growing:
+    """For a search, whose settings are not known in advance: each solve extends the last basis."""
+
+    design: Problem
+    bases: dict[Metric, Basis] = attrs.field(factory=dict, init=False)
 
 
 @contextmanager
@@ -48,7 +57,7 @@ def note(setting: Setting) -> None:
 
 
 @contextmanager
-def sharing(shared: Shared | None) -> Iterator[None]:
+def sharing(shared: Shared | Growing | None) -> Iterator[None]:
     """Let the enclosed solves use the basis of `shared`."""
     token = _SHARED.set(shared)
     try:
@@ -57,12 +66,14 @@ def sharing(shared: Shared | None) -> Iterator[None]:
         _SHARED.reset(token)
 
 
-def shared_with(design: Design, setting: Setting) -> Shared | None:
+def shared_with(design: Design, setting: Setting) -> Shared | Growing | None:
     """Return what this solve should share, if anything."""
     s, shared = design.eigenvalues, _SHARED.get()
     if s[0] > _GRADED * s[-1] and design.n * design.rank**2 < _LARGE:
         return None
-    return shared if shared and shared.design is design and setting in shared.settings else None
+    if shared is None or shared.design is not design:
+        return None
+    return shared if isinstance(shared, Growing) or setting in shared.settings else None
 
 
 def far_apart(margins: dict[Setting, float]) -> Iterator[Setting]:

@@ -14,7 +14,7 @@ from sgsim.moments.floats import SUM_ROUNDING
 from sgsim.moments.modes import BORDERLINE, AccuracyError, find_modes
 from sgsim.moments.packing import Packing, check_rank
 from sgsim.moments.projection import Projection, Setting
-from sgsim.moments.sharing import LEAST_MARGIN, far_apart, note, shared_with
+from sgsim.moments.sharing import LEAST_MARGIN, Growing, far_apart, note, shared_with
 from sgsim.moments.source import Source
 from sgsim.moments.stability import largest_stable_step, margin
 from sgsim.moments.tall import Tall
@@ -126,13 +126,19 @@ class Moments:
         # The basis is too large to keep, so the metrics of train and test error take both sources.
         sources = (False, True) if metric.name in ("in_sample", "test") else (given,)
         horizons = dict.fromkeys(sources, np.inf)
+        shared = shared_with(design, setting) if room >= LEAST_MARGIN else None
         if room >= _DELICATE and (tall := Tall.of(design)):
             curves = tall.projection(design, metric.weight, given).curves(setting, room)
-        elif room >= LEAST_MARGIN and (shared := shared_with(design, setting)):
+        elif isinstance(shared, Growing):
+            basis = shared.bases[metric] = shared.bases.get(metric) or _empty(design, metric)
+            projection, _ = _project(design, metric, basis, (given,), {setting: room})
+            curves = projection.curves(setting, room)
+        elif shared:
             if metric not in shared.projections or given not in shared.projections[metric].sources:
                 margins = {other: margin(design, other) for other in shared.settings}
                 served = {other: size for other, size in margins.items() if size >= LEAST_MARGIN}
-                shared.projections[metric] = _project(design, metric, sources, served)[0]
+                basis = _empty(design, metric)
+                shared.projections[metric], _ = _project(design, metric, basis, sources, served)
             curves = shared.projections[metric].curves(setting, room)
         else:
             curves = self._alone(metric, sources, 0)
@@ -149,21 +155,25 @@ class Moments:
             self._curves[metric, source] = curve, horizons[source]
 
     def _alone(self, metric: Metric, sources: tuple[bool, ...], variant: int) -> dict[bool, Curve]:
-        margins = {self._setting: self._margin}
-        projection, shift = _project(self._design, metric, sources, margins, variant)
+        margins, basis = {self._setting: self._margin}, _empty(self._design, metric)
+        projection, shift = _project(self._design, metric, basis, sources, margins, variant)
         return projection.curves(self._setting, self._margin, shift)
+
+
+def _empty(design: Design, metric: Metric) -> Basis:
+    return Basis(Packing(design.spectrum), metric.weight / np.abs(metric.weight).max())
 
 
 def _project(
     design: Design,
     metric: Metric,
+    basis: Basis,
     sources: tuple[bool, ...],
     margins: dict[Setting, float],
     variant: int = 0,
 ) -> tuple[Projection, float]:
-    """Return a projection that serves all the settings in `margins`, and the shift of the last."""
-    size = np.abs(metric.weight).max()
-    basis, idle = Basis(Packing(design.spectrum), metric.weight / size), 0
+    """Grow `basis` for the settings in `margins`. Return its projection, and the last shift."""
+    size, idle = np.abs(metric.weight).max(), 0
     is_alone = len(margins) == 1
     settings = iter(margins) if is_alone else far_apart(margins)
     for index, setting in enumerate(settings):

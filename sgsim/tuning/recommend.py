@@ -12,6 +12,7 @@ from sgsim import checks
 from sgsim.estimators import SGD
 from sgsim.families import IterativeEstimator
 from sgsim.families.divergence import without_stability_warnings
+from sgsim.moments.sharing import Growing, sharing
 from sgsim.problem import Design, Population
 from sgsim.problem.folds import check_folds
 from sgsim.study import __version__
@@ -108,7 +109,8 @@ def tune(
     sizes = batch_sizes_for(method, design, batch_sizes)
     folds = None if folds is None else check_folds(folds, method.design)
     goal, shortfall = _goal(Error.choose(design, metric), tolerance, target)
-    with without_stability_warnings():  # where no limit is known, the search must try and see
+    # Where no limit is known, the search must try unstable steps and see.
+    with without_stability_warnings(), sharing(Growing(design)):
         tuned = _assemble(goal, sizes, BatchSizes(goal, method), folds, target is not None)
     if missed := tuned["batch_size"][tuned["steps"].isnull()].values.tolist():
         where = "" if missed == sizes else f" at batch size {', '.join(map(str, missed))}"
