@@ -32,9 +32,19 @@ def report(fraction: float) -> None:
 
 @contextmanager
 def share(start: float, stop: float) -> Iterator[None]:
-    """Count the enclosed work as the part from `start` to `stop` of the present piece."""
-    outer = _WATCHER.get()
-    with watched(outer and (lambda fraction: outer(start + fraction * (stop - start)))):
+    """Count the enclosed work as the part from `start` to `stop` of the present piece.
+
+    If that work has several stages that each count from 0, the furthest counts.
+    """
+    outer, furthest = _WATCHER.get(), 0.0
+
+    def forward(fraction: float) -> None:
+        nonlocal furthest
+        furthest = max(furthest, fraction)
+        if outer:
+            outer(start + furthest * (stop - start))
+
+    with watched(outer and forward):
         yield
     report(stop)
 

@@ -1,5 +1,7 @@
 """A sweep's cells share one basis."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import oracle
 import pytest
@@ -74,7 +76,7 @@ def test_isotropic_prediction_risk_needs_no_solve_of_its_own(bases):
 def test_progress_moves_within_one_solve(design):
     fractions = []
     with progress.watched(fractions.append):
-        SGD(batch_size=1).on(design).risk(1)
+        SGD(batch_size=1).on(design).algorithmic_variance(1)
     assert fractions == sorted(fractions)
     assert len({fraction for fraction in fractions if 0 < fraction < 1}) >= 2
 
@@ -87,3 +89,19 @@ def test_a_search_grows_one_basis_and_reports_the_error_of_a_solve_alone(design,
         alone = SGD(step_size=float(advice.step_size), batch_size=size).on(design)
         error = alone.risk(steps=float(advice.steps), metric="prediction") + 1
         assert float(advice.error) == pytest.approx(error, rel=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore::sgsim.UnstableStepWarning")
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"step_size": 1.0}, {"schedule": np.random.default_rng(0).uniform(0.5, 1, 500)}],
+    ids=["plain", "unstable", "stepped"],
+)
+def test_a_cells_bar_moves_forward_in_small_steps(design, options, monkeypatch):
+    shown = [0.0]
+    monkeypatch.setattr("sgsim.study.running._progress_bar", lambda _: nullcontext(shown.append))
+    Study(design, [SGD(batch_size=1, **options)], steps=[500], metrics=["estimation"]).run()
+    moves = np.diff(shown) / shown[-1]
+    assert moves.min() > -1e-12
+    assert moves.max() < 0.5
+    assert (moves > 0.02).sum() >= 5

@@ -9,7 +9,7 @@ from typing import ClassVar, Self, TypeAlias
 import attrs
 import numpy as np
 
-from sgsim import checks
+from sgsim import checks, progress
 from sgsim.checks import Array
 from sgsim.families.base import Estimator
 from sgsim.families.default_step import default_step
@@ -34,6 +34,8 @@ _ABOUT_BATCHES = ("batch_size", "replace", "probabilities", "shuffle")
 _MOST_COORDINATES, _NOMINAL_WIDTH, _NOMINAL_STEP = 4096, 3, 2.0**-10
 # Under a decay such as 1/k, a modest time may mean more steps than could ever be taken.
 _MOST_ON_A_DEFAULT_GRID = 1e15
+# For the progress bar: the mean is a small part of the work if a variance is to follow.
+_SHARE_OF_THE_MEAN = 0.1
 
 
 @attrs.frozen(kw_only=True)
@@ -184,7 +186,8 @@ class IterativeEstimator(Estimator):
         """Return g(s, t), with E(β̂(t) | y) = V (g(s, t) ∘ b) if batches are independent."""
         eigenvalues, columns = np.unique(np.asarray(s, dtype=float), return_inverse=True)
         counts, rows = np.unique(self._counts(t), return_inverse=True)
-        table = gains(self._rule, eigenvalues, counts)
+        with progress.share(0, _SHARE_OF_THE_MEAN if self.batched else 1):
+            table = gains(self._rule, eigenvalues, counts)
         return table[rows.reshape(np.shape(t)), columns.reshape(np.shape(s))]
 
     def exact_algorithmic_variance(self, times: Array, metric: Metric) -> Array | None:

@@ -141,7 +141,8 @@ class Moments:
                 shared.projections[metric], _ = _project(design, metric, basis, sources, served)
             curves = shared.projections[metric].curves(setting, room)
         else:
-            curves = self._alone(metric, sources, 0)
+            with progress.share(0, 0.5 if room < _DELICATE else 1):
+                curves = self._alone(metric, sources, 0)
         if room < _DELICATE:
             s = design.eigenvalues
             start, stop = _BEFORE / s[0], _AFTER / (max(abs(room), BORDERLINE) * s[-1])
@@ -149,7 +150,9 @@ class Moments:
                 np.geomspace(start, max(stop, _AFTER * self._step), _COMPARED), np.inf
             )
             latest = _BORDERLINE_HORIZON / s[0] if abs(room) < BORDERLINE else np.inf
-            for source, other in self._alone(metric, sources, 1).items():
+            with progress.share(0.5, 1):
+                others = self._alone(metric, sources, 1)
+            for source, other in others.items():
                 horizons[source] = min(curves[source].agrees_until(other, times), latest)
         for source, curve in curves.items():
             self._curves[metric, source] = curve, horizons[source]

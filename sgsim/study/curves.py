@@ -30,7 +30,8 @@ class Curves:
             return np.array([self._curve(name, key, stderr) for key in metrics])
 
         # One set of runs serves every metric, so then the runs show the progress.
-        values = {"risk": by_metric("risk", metrics if simulated else progress.track(metrics))}
+        tracked = metrics if simulated else progress.track_shares(metrics)
+        values = {"risk": by_metric("risk", tracked)}
         values["risk_stderr"] = by_metric("risk", metrics, stderr=True)
         for name in (name for name in RISKS if name != "risk"):
             values[name] = by_metric(name, metrics)
@@ -41,7 +42,7 @@ class Curves:
     def errors(self) -> dict[str, Array]:
         """Return train error and any test error, with their standard errors if simulated."""
         values = {}
-        for name in errors_of(self.estimator.design):
+        for name in progress.track_shares(errors_of(self.estimator.design)):
             values[name] = self._curve(name)
             if (stderr := self._curve(name, stderr=True)).any():
                 values[f"{name}_stderr"] = stderr
