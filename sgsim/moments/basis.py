@@ -30,13 +30,15 @@ class Basis:
         diag(A Q Aᵀ) for each vector.
     sums, products, feedback : (size, size) arrays
         The projections of (s_a + s_b) ∘ M, of S M S, and of the first term of 𝒩(M)/c.
+    is_singular : bool
+        Whether W is known to miss some directions.
     operator, target
         The projections of 𝒦, as last set by `aim`, and of W.
     """
 
-    def __init__(self, packing: Packing, weight: Array) -> None:
+    def __init__(self, packing: Packing, weight: Array, is_singular: bool = False) -> None:
         s = packing.eigenvalues
-        self.packing = packing
+        self.packing, self.is_singular = packing, is_singular
         self._sums = packing.elementwise(s[:, None] + s)
         self._products = products = packing.elementwise(np.outer(s, s))
         # Errors must be small in two norms, with these squared weights. The noise feels an entry
@@ -49,6 +51,9 @@ class Basis:
         self.forms = np.empty((0, packing.n))
         self.sums = self.products = self.feedback = np.empty((0, 0))
         self.target = np.empty(0)
+        # The first step's variance is ⟨W, F⟩, which may be far below ‖W‖‖F‖. So W is held exactly.
+        parts = enumerate(self._weight[None, band.entries] for band in packing.bands)
+        self._extend({k: part / size for k, part in parts if (size := np.linalg.norm(part))})
 
     def aim(self, clock: Clock, noise: float) -> None:
         """Choose the 𝒦 that `improve` works on. What the basis has gained for another, it keeps."""
@@ -69,7 +74,7 @@ class Basis:
             [parts[:, at] @ Q for at, Q in zip(self.positions, self.vectors, strict=True)]
         )
         forms = self._noise * (parts @ self.forms)
-        residual = packing.weighted_grams(forms / packing.n) if len(solved) else np.zeros_like(Y)
+        residual = packing.weighted_grams(forms / packing.n)
         residual -= (self._diagonal + z.real) * Y
         residual[0] += self._weight + z.imag * Y[1]
         residual[1] -= z.imag * Y[0]

@@ -164,7 +164,9 @@ class Moments:
 
 
 def _empty(design: Design, metric: Metric) -> Basis:
-    return Basis(Packing(design.spectrum), metric.weight / np.abs(metric.weight).max())
+    weight = metric.weight / np.abs(metric.weight).max()
+    has_few_rows = design.y_test is not None and len(design.y_test) < design.rank
+    return Basis(Packing(design.spectrum), weight, metric.name == "test" and has_few_rows)
 
 
 def _project(
