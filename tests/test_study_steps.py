@@ -120,3 +120,13 @@ def test_a_study_file_takes_the_same_keys(line, unit, points, tmp_path, monkeypa
 def test_mistakes_are_refused_before_any_work(grid, message, tall):
     with pytest.raises(ValueError, match=message):
         Study(tall, [ShuffledSGD()], **grid)
+
+
+def test_messages_do_not_call_a_count_of_steps_a_time(tall):
+    sgd = ShuffledSGD(step_size=2, batch_size=1, runs=5).on(tall)
+    with pytest.warns(sgsim.UnstableStepWarning, match=r"at steps=50\."):
+        sgd.risk(steps=[1, 5, 20, 50])
+    with pytest.warns(sgsim.UnstableStepWarning, match=r"at t=100\."):
+        sgd.risk([2, 10, 40, 100])
+    with pytest.raises(ValueError, match=r"to steps=2e\+09 would take"):
+        ShuffledSGD().on(tall).path(steps=2e9)

@@ -190,7 +190,8 @@ class Estimator(Definition):
         step = "" if self.step is None else f" at step_size={self.step:.6g}"
         return (
             f"{self.name} diverges on this {design.kind}{step}: its {quantity.replace('_', ' ')} "
-            f"reaches {curve[at]:.3g} at t={times[at]:.3g}. No exact limit is known for it"
+            f"reaches {curve[at]:.3g} at {self._describe_point(times[at])}. "
+            "No exact limit is known for it"
         )
 
     def simulates(self, quantity: str, times: Array, metric: str = "estimation") -> bool:

@@ -182,9 +182,9 @@ class Definition(abc.ABC):
             raise ValueError(f"{self.name} cannot be simulated to t=inf; ask for finite times")
         if steps > MOST_STEPS_A_RUN or runs * steps > MOST_STEPS_IN_ALL:
             raise checks.LimitError(
-                f"Simulating {self.name} to t={times[-1]:g} would take {runs} × {steps:.3g} steps, "
-                f"past the limit of {MOST_STEPS_A_RUN:.0e} a run or {MOST_STEPS_IN_ALL:.0e} in "
-                "all; ask for earlier times or fewer runs"
+                f"Simulating {self.name} to {self._describe_point(times[-1])} would take {runs} × "
+                f"{steps:.3g} steps, past the limit of {MOST_STEPS_A_RUN:.0e} a run or "
+                f"{MOST_STEPS_IN_ALL:.0e} in all; ask for earlier times or fewer runs"
             )
         each = self._draws_a_step
         if runs * steps * each > MOST_DRAWS or (steps > 0 and each > MOST_DRAWS_A_STEP):
@@ -193,6 +193,10 @@ class Definition(abc.ABC):
                 f"of {runs} × {steps:.3g} steps, past the limit of {MOST_DRAWS_A_STEP:.0e} a step "
                 f"or {MOST_DRAWS:.0e} in all; take fewer steps, runs, features or rows in a batch"
             )
+
+    def _describe_point(self, point: float) -> str:
+        """Name one of `times` in a message."""
+        return f"t={point:.3g}"
 
     @property
     def _draws_a_step(self) -> int:

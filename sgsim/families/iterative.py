@@ -178,6 +178,9 @@ class IterativeEstimator(Estimator):
     def counted(self, steps: Array) -> tuple[Self, Array]:
         return self._twin, np.asarray(steps, dtype=float)
 
+    def _describe_point(self, point: float) -> str:
+        return f"steps={point:g}" if self._by_steps else super()._describe_point(point)
+
     @property
     def has_filter(self) -> bool:
         return not self.shuffle
