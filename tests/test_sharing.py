@@ -108,15 +108,17 @@ def test_a_cells_bar_moves_forward_in_small_steps(design, options, monkeypatch):
 
 
 @pytest.mark.parametrize("fractions", [[0.01], [1e-4, 0.01, 0.3]], ids=["alone", "shared"])
-def test_a_test_row_that_sees_none_of_an_outlier_keeps_its_digits(fractions):
+@pytest.mark.parametrize("count", [1, 40])
+def test_test_rows_that_see_none_of_an_outlier_keep_their_digits(fractions, count):
     rng = np.random.default_rng(0)
-    X, y, row = rng.standard_normal((40, 20)), rng.standard_normal(40), rng.standard_normal((1, 20))
-    y[0], X[0, :10], row[0, 10:] = 1000, 0, 0
-    design = Design(X, y=y, X_test=row, y_test=[0])
+    X, y = rng.standard_normal((40, 20)), rng.standard_normal(40)
+    rows, zeros = rng.standard_normal((count, 20)), np.zeros(count)
+    y[0], X[0, :10], rows[:, 10:] = 1000, 0, 0
+    design = Design(X, y=y, X_test=rows, y_test=zeros)
     sizes = SGD(batch_size=1).on(design).max_step_size * np.array(fractions)
     steps = np.array([1, 2, 3, 10, 100])
     options = {"steps": steps, "sweep": {"step_size": sizes}, "metrics": ["estimation"]}
     errors = Study(design, [SGD(batch_size=1)], **options).run().test_error.sel(estimator="sgd")
     for size, ours in zip(sizes, errors.values, strict=True):
-        true = oracle.errors(X, y, [(row, np.zeros(1))], size * steps, size, 1, True)[0]
+        true = oracle.errors(X, y, [(rows, zeros)], size * steps, size, 1, True)[0]
         assert (np.abs(ours - true) <= 1e-6 * np.maximum.accumulate(true)).all()

@@ -30,15 +30,15 @@ class Basis:
         diag(A Q Aᵀ) for each vector.
     sums, products, feedback : (size, size) arrays
         The projections of (s_a + s_b) ∘ M, of S M S, and of the first term of 𝒩(M)/c.
-    is_singular : bool
-        Whether W is known to miss some directions.
+    fineness : float
+        The share of the usual tolerance that W needs.
     operator, target
         The projections of 𝒦, as last set by `aim`, and of W.
     """
 
-    def __init__(self, packing: Packing, weight: Array, is_singular: bool = False) -> None:
+    def __init__(self, packing: Packing, weight: Array, fineness: float = 1.0) -> None:
         s = packing.eigenvalues
-        self.packing, self.is_singular = packing, is_singular
+        self.packing, self.fineness = packing, fineness
         self._sums = packing.elementwise(s[:, None] + s)
         self._products = products = packing.elementwise(np.outer(s, s))
         # Errors must be small in two norms, with these squared weights. The noise feels an entry

@@ -55,8 +55,7 @@ def find_modes(basis: Basis, clock: Clock, margin: float, variant: float = 0) ->
     Another `variant` takes other shifts, and so makes other errors.
     """
     tolerance = float(np.clip(_OF_MARGIN * margin, _FINEST_TOLERANCE, TOLERANCE))
-    if basis.is_singular:  # most of the noise may be where W does not look, but errors do
-        tolerance = _FINEST_TOLERANCE
+    tolerance = max(basis.fineness * tolerance, _FINEST_TOLERANCE)
     # 𝒦 is at least (1 - ε/limit)(s_a + s_b).
     slowest = 2 * margin * basis.packing.eigenvalues[-1]
     shift = 0.0 if margin >= BORDERLINE else _shift(basis)

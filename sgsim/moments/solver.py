@@ -10,7 +10,7 @@ from sgsim import checks, progress
 from sgsim.checks import Array
 from sgsim.moments.basis import Basis
 from sgsim.moments.curve import Curve
-from sgsim.moments.floats import SUM_ROUNDING
+from sgsim.moments.floats import SUM_ROUNDING, TINY
 from sgsim.moments.modes import BORDERLINE, AccuracyError, find_modes
 from sgsim.moments.packing import Packing, check_rank
 from sgsim.moments.projection import Projection, Setting
@@ -28,6 +28,8 @@ _DELICATE = 5e-4
 _BORDERLINE_HORIZON = 1e8
 # A shared basis is complete when this many settings in a row, each unlike all before, add nothing.
 _IDLE_SETTINGS = 3
+# Test rows that span this many directions, and see their share of the noise, need no finer basis.
+_MANY_DIRECTIONS = 20
 # For the progress bar, each setting takes about this share of the work of the one before.
 _EASING = 0.7
 # The two solves are compared at so many times, from well before the fastest mode has moved until
@@ -165,8 +167,22 @@ class Moments:
 
 def _empty(design: Design, metric: Metric) -> Basis:
     weight = metric.weight / np.abs(metric.weight).max()
-    has_few_rows = design.y_test is not None and len(design.y_test) < design.rank
-    return Basis(Packing(design.spectrum), weight, metric.name == "test" and has_few_rows)
+    fineness = _fineness(design, weight) if metric.name == "test" else 1.0
+    return Basis(Packing(design.spectrum), weight, fineness)
+
+
+def _fineness(design: Design, weight: Array) -> float:
+    """Return less than 1 if the test rows span few directions, or those with little of the noise.
+
+    The basis's errors see all the noise, and would then be large beside the variance.
+    """
+    gradients = design.spectrum.rows * design.response[:, None]
+    gradients -= gradients.mean(axis=0)
+    gradients /= np.abs(gradients).max() + TINY
+    share = np.vdot(gradients @ weight, gradients) / (np.vdot(gradients, gradients) + TINY)
+    over_even_share = share * design.rank / np.trace(weight)
+    directions = np.trace(weight) ** 2 / np.vdot(weight, weight)
+    return float(min(over_even_share * directions / _MANY_DIRECTIONS, 1))
 
 
 def _project(
