@@ -1,12 +1,15 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import re
+import shlex
 from pathlib import Path
 
 import pytest
 from matplotlib import pyplot
+from typer.testing import CliRunner
 
 import sgsim
+from sgsim.cli import app
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -24,6 +27,16 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
         exec(compile(block, page.name, "exec"), namespace)
     pyplot.close("all")
     assert "sgsim" in namespace
+
+
+def test_the_readmes_commands_on_a_table_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (block,) = blocks(ROOT / "README.md", "sh")
+    (_, _, program), *commands = map(shlex.split, block.splitlines())
+    exec(program, {})
+    for _, *arguments in commands:
+        assert CliRunner().invoke(app, arguments, catch_exceptions=False).exit_code == 0
+    assert {file.name for file in tmp_path.glob("*/table/*.nc")} == {"results.nc", "tuning.nc"}
 
 
 @pytest.mark.parametrize("page", ["command-line.md", "linear-methods.md", "populations.md"])
