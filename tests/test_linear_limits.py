@@ -187,3 +187,8 @@ def test_a_row_that_is_nearly_always_drawn_is_refused():
     sgd = sgsim.estimators.SGD(probabilities="row_norms").on(sgsim.Design(X))
     with pytest.raises(sgsim.AccuracyError, match="all rows but row 0"):
         sgd.risk(steps=10)
+
+
+def test_a_step_that_overflows_at_once_is_refused():
+    with pytest.raises(ValueError, match=r"step_size=1e\+300 is over .* times the safe step"):
+        sgsim.estimators.SGD(step_size=1e300).on(sgsim.Design(np.eye(2)))

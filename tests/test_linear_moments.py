@@ -200,3 +200,14 @@ def test_sgd_in_a_form_whose_state_scales_with_the_step(small):
 
     times = [0.1, 1, 10, 1e4]
     assert_curve(method_class(dual, 2)().on(small).risk(times), SGD().on(small).risk(times))
+
+
+def test_a_test_row_that_sees_none_of_an_outlier_keeps_its_digits():
+    rng, counts = np.random.default_rng(0), [1, 2, 3, 10, 100]
+    X, y, row = rng.standard_normal((40, 20)), rng.standard_normal(40), rng.standard_normal((1, 20))
+    y[0], X[0, :10], row[:, 10:] = 1000, 0, 0
+    bound = MomentumSGD(batch_size=1).on(sgsim.Design(X, y=y, X_test=row, y_test=[0]))
+    method = stepped.Method(stepped.heavy_ball(0.9), bound.step, 1)
+    (true,) = stepped.errors(method.moments, X, y, [(row, np.zeros(1))], counts)
+    gaps = np.abs(bound.test_error(steps=counts) - true)
+    assert (gaps <= 1e-6 * np.maximum.accumulate(true)).all()

@@ -29,6 +29,7 @@ from sgsim.sampling import descend
 State: TypeAlias = tuple[Array, ...]
 Gradient: TypeAlias = Callable[[Array], Array]
 
+_MOST_SAFE_STEPS = 1e60
 _ABOUT_BATCHES = ("batch_size", "replace", "probabilities", "shuffle")
 # An update is tried on at most this many coordinates. While there is no design, these stand in.
 _MOST_COORDINATES, _NOMINAL_WIDTH, _NOMINAL_STEP = 4096, 3, 2.0**-10
@@ -153,6 +154,11 @@ class IterativeEstimator(Estimator):
         return self._rule.is_constant and not self.shuffle
 
     def check_design(self) -> None:
+        if (self.step_size or 0) > _MOST_SAFE_STEPS * self.design.safe_step:
+            raise checks.LimitError(
+                f"step_size={self.step_size:g} is over {_MOST_SAFE_STEPS:g} times the safe step, "
+                f"{self.design.safe_step:.3g}, so that even one step overflows; take a smaller one"
+            )
         if not 0 < self.gain < np.inf:
             raise ValueError(
                 f"{self.name} has a gain of {self.gain:g}, but a steady gradient must move it "

@@ -22,6 +22,8 @@ from sgsim.rules import Batches
 _TOLERANCE, _MANY = 3e-7, 100
 # A remainder that is this small beside ρ itself is rounding error.
 _ROUNDING = 1e-14
+# Ordinary squared residuals have a mean of at most this many medians.
+_SKEW = 3
 
 
 class RowCoupling(Coupling):
@@ -48,6 +50,11 @@ class RowCoupling(Coupling):
         # Light rows may have directions to themselves, so heavy ones must not set their tolerance.
         sizes = self._rows**2 @ np.diag(self._fit) + self._lower[:, -1] + TINY
         self._tolerances = _TOLERANCE * np.minimum(sizes / sizes.mean(), min(design.n / _MANY, 1))
+        # Nor must a few outliers in y, which a metric may not see at first.
+        first = np.vecdot(self._rows @ self._fit, self._rows) + self._lower.sum(axis=1)
+        if (is_real := first > _ROUNDING * first.max()).any():
+            typical = _SKEW * np.median(first[is_real]) / first.mean()
+            self._tolerances = np.minimum(self._tolerances, _TOLERANCE * typical)
         self._shapes = np.empty((0, design.n))
         self._grams: list[Array] = []
         self.pairs, self.own = Pairs.all(nodes.values), -batches.factor
