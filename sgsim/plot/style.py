@@ -110,10 +110,14 @@ def _log_ticks(axis: Axis, low: float, high: float, most: int) -> None:
     """
     axis.set_minor_locator(NullLocator())
     if high < 100 * low:
-        evenly = MaxNLocator(most - 1, steps=ROUND_STEPS)
-        subs: tuple[int, ...] = (1, 2, 3, 5) if high < 20 * low else (1, 2, 5)
-        subs = subs if most > 5 else (1, 3)
-        axis.set_major_locator(LogLocator(subs=subs) if high > 6 * low else evenly)
+        if high > 6 * low:
+            subs: tuple[int, ...] = (1, 2, 3, 5) if high < 20 * low else (1, 2, 5)
+            axis.set_major_locator(LogLocator(subs=subs if most > 5 else (1, 3)))
+        elif high > 3 * low and most > 5:
+            # Even steps would leave the low end, where the minima are, without a number.
+            axis.set_major_locator(LogLocator(subs=(1, 1.5, 2, 3, 4, 6, 8)))
+        else:
+            axis.set_major_locator(MaxNLocator(most - 1, steps=ROUND_STEPS))
         axis.set_major_formatter(_short)
     else:
         axis.set_major_locator(LogLocator(numticks=most))
