@@ -29,10 +29,11 @@ def thinned(results: xr.Dataset, name: str) -> tuple[xr.Dataset, str]:
     """
     words = ""
     while _count(results[name]) > _MOST_CURVES:
-        *others, last = [None, *further_dimensions(results[name])]
-        if last is None:
+        dimensions = further_dimensions(results[name])
+        if not dimensions:
             break
-        if len(others) > 1:
+        last = dimensions[-1]
+        if len(dimensions) > 1:
             setting = {last: _best_position(results, name, last)}
             words += f"; at {', '.join(describe(results, setting))}"
             results = results.isel(setting)
