@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sgsim.checks import Array
+from sgsim.checks import Array, frozen
 
 _BYTES_A_LINE, _NUMBERS_A_LINE = 64, 8
 
@@ -22,5 +22,4 @@ def padded(matrix: Array) -> Array:
     count, width = matrix.shape
     copy = aligned_zeros((count, width + -width % _NUMBERS_A_LINE))
     copy[:, :width] = matrix
-    copy.flags.writeable = False
-    return copy
+    return frozen(copy)

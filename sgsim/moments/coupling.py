@@ -45,6 +45,10 @@ class Pairs:
     def __len__(self) -> int:
         return len(self.first)
 
+    def parts(self, size: int) -> list[slice]:
+        """Cut the pairs into runs of `size`, which bounds the memory of work on them."""
+        return [slice(first, first + size) for first in range(0, len(self), size)]
+
     @cached_property
     def products(self) -> Array:
         return self.eigenvalues[self.first] * self.eigenvalues[self.second]

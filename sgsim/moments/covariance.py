@@ -85,7 +85,7 @@ class Covariance(Recursion):
             return mean_error, np.empty(0)
         misses = 1 - np.einsum("ki,kia->ka", steps.point, means[1:, :, 0])
         response = np.empty((len(pairs), count, steps.slots**2, count + steps.slots**2))
-        for part in _parts(len(pairs)):
+        for part in pairs.parts(_PAIRS_AT_ONCE):
             changes = pairs.changes(steps, coupling.own, part)
             response[part] = block.respond(changes, squared(steps.push), self._groups)
         at_point = (squared(steps.point)[:, None] @ response)[:, :, 0]
@@ -121,7 +121,7 @@ class Covariance(Recursion):
             return self._features(of_mean + (at_point @ inputs).transpose(1, 2, 0), misses)
 
         loop = np.zeros((count**2, levels**2))
-        for part in _parts(len(pairs)):
+        for part in pairs.parts(_PAIRS_AT_ONCE):
             loop += at_point[part, :, :count].reshape(-1, count**2).T @ coupling.round_trips(part)
         loop = loop.reshape(count, count, levels, levels).swapaxes(1, 2).reshape(count * levels, -1)
         unfed = features() @ coupling.gather.T
@@ -199,7 +199,3 @@ def _variances(readings: Array) -> Array:
     """Return each slot's variance in each metric."""
     variances: Array = np.einsum("...aiim->...im", readings)
     return variances
-
-
-def _parts(count: int) -> list[slice]:
-    return [slice(first, first + _PAIRS_AT_ONCE) for first in range(0, count, _PAIRS_AT_ONCE)]

@@ -73,7 +73,7 @@ def responses(steps: Coefficients, horizon: float, s: Array) -> Array:
 def stationary(step: Coefficients, pairs: Pairs) -> Array:
     """Return Ψ: each pair's steady covariance at the gradient's point, under noise of size 1."""
     push, point = squared(step.push)[0], squared(step.point)[0]
-    parts = [slice(first, first + _PAIRS_AT_ONCE) for first in range(0, len(pairs), _PAIRS_AT_ONCE)]
+    parts = pairs.parts(_PAIRS_AT_ONCE)
     return np.concatenate(
         [np.linalg.solve(-pairs.changes(step, 0, part)[:, 0], push) @ point for part in parts]
     )
