@@ -105,3 +105,10 @@ def test_a_start_and_a_prior_change_the_fingerprint():
 def test_bad_input_is_named(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_distant_start_is_not_taken_for_divergence():
+    design = Design.synthetic(30, 3, start=[1e5, 0, 0])
+    curve = e.SGD(schedule=[1.0] * 50).on(design).train_error(steps=[0, 10, 50])
+    assert curve[0] > curve[-1] > 1e6 * np.mean(design.y**2)

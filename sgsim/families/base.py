@@ -183,7 +183,7 @@ class Estimator(Definition):
         if quantity == "risk":
             scale = risk_scale(design, design.metric(metric))
         else:
-            scale = float(np.mean(design.y**2))
+            scale = float(np.mean(design.response**2))
         if not diverges(times, curve, scale) or self._knows_limit:
             return ""
         at = np.nanargmax(curve)
