@@ -124,3 +124,7 @@ def test_a_planted_fault_is_named(label):
     faulty, message = FAULTS[label]
     with pytest.raises(AssertionError, match=message):
         check_estimator(faulty)
+
+
+def test_an_update_that_needs_a_whole_k_passes():
+    check_estimator(altered(lambda slope, step, k: step * slope / (1 + (k & 1))))

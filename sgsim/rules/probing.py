@@ -126,9 +126,11 @@ class Probe:
             with np.errstate(all="ignore"):
                 state = self.function(tuple(inputs[:-1].copy()), gradient, step, k)
         except (IndexError, ValueError, TypeError) as error:
-            # k is a float, so that k ** -1 and k ** 3 are safe, unless a whole number is needed.
-            needs_integer = isinstance(error, IndexError) or "ufunc" in str(error)
-            if needs_integer and isinstance(k, np.ndarray | np.generic) and k.dtype.kind == "f":
+            if (
+                needs_whole_k(error)
+                and isinstance(k, np.ndarray | np.generic)
+                and k.dtype.kind == "f"
+            ):
                 return self._call(inputs, step, k.astype(np.int64))
             for sign, advice in _MISTAKES.items():
                 if sign in str(error):
@@ -146,6 +148,11 @@ class Probe:
         for index, value in enumerate([*state, *points]):
             outputs[index] = value
         return outputs
+
+
+def needs_whole_k(error: Exception) -> bool:
+    """k is a float, so that k ** -1 and k ** 3 are safe, unless this error asks for an integer."""
+    return isinstance(error, IndexError) or "ufunc" in str(error)
 
 
 def _uneven(count: int, width: int) -> Array:

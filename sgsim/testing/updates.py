@@ -9,7 +9,7 @@ import numpy as np
 from sgsim.checks import Array
 from sgsim.families import IterativeEstimator, State
 from sgsim.families.definition import CLOSED_FORMS
-from sgsim.rules.probing import Probe
+from sgsim.rules.probing import Probe, needs_whole_k
 from sgsim.rules.schedule import Constant, Schedule
 from sgsim.testing.cases import ROUNDING, Case, has_own_runs, is_own, times_after
 from sgsim.testing.faults import Fault, blaming
@@ -103,7 +103,9 @@ def _iterates(estimator: IterativeEstimator, factors: Array) -> Iterator[Array]:
         # Each try gets copies, since an update may write into its state.
         try:
             state = estimator.update(tuple(np.array(state)), gradient, step, k)
-        except IndexError:  # it looks something up by k
+        except (IndexError, TypeError) as error:
+            if not needs_whole_k(error):
+                raise
             state = estimator.update(tuple(np.array(state)), gradient, step, k.astype(int))
         yield np.array(state[0])
 
